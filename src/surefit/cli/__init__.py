@@ -1,0 +1,1 @@
+"""The verbs: parsing and printing only."""

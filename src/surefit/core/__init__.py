@@ -1,0 +1,1 @@
+"""Settings, problems, the run folder and events. Nothing here imports torch."""

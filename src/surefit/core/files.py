@@ -1,0 +1,74 @@
+"""Writing files so that a kill at any moment leaves the old version or the new one, never half."""
+
+import json
+import math
+import os
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+_SHARING_VIOLATION_WAITS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Move over `target`. Windows refuses while a virus scanner or a reader has either open, so retry."""
+    for wait in _SHARING_VIOLATION_WAITS if sys.platform == "win32" else ():
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(wait)
+    source.replace(target)
+
+
+def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        rename(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def flush_folder(folder: Path) -> None:
+    """Force a folder's files onto the disk, so that a rename after this survives a power cut."""
+    for path in folder.rglob("*"):
+        if path.is_file():
+            with path.open("r+b") as file:
+                os.fsync(file.fileno())
+    # Windows and some network file systems cannot open or sync a folder.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def to_json(value: Any, *, indent: int | None = None, ascii_only: bool = False) -> str:
+    """Strict JSON: NaN and infinity, which other parsers reject, become null."""
+    return json.dumps(_finite(value), ensure_ascii=ascii_only, indent=indent, allow_nan=False)
+
+
+def write_json(path: Path, value: Any, *, durable: bool = True) -> None:
+    write_atomically(path, to_json(value, indent=2) + "\n", durable=durable)
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return value

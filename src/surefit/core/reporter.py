@@ -1,0 +1,46 @@
+"""How working code tells the user what it is doing, without printing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from surefit.core.problems import Problem
+
+Event = dict[str, Any]
+
+
+@dataclass
+class Phase:
+    name: str
+    total: float | None = None
+    done: float = 0
+
+
+class Reporter:
+    """Holds the current phase, which a display polls, and passes events on at once."""
+
+    def __init__(self, send: Callable[[Event], None] = lambda event: None) -> None:
+        self._send = send
+        self.current = Phase("starting")
+        self.ticks = 0
+        """Rises with every sign of progress. A worker whose ticks stand still is late."""
+        self.waiting = False
+        """True while this process waits for the others, so that it is not the one blamed."""
+
+    def phase(self, name: str, total: float | None = None) -> None:
+        """Begin a piece of work, named like "reading train.csv"."""
+        self.current = Phase(name, total)
+        self.ticks += 1
+
+    def advance(self, amount: float = 1) -> None:
+        self.current.done += amount
+        self.ticks += 1
+
+    def note(self, text: str) -> None:
+        self.event("note", text=text)
+
+    def problem(self, problem: Problem) -> None:
+        self.event("problem", **problem.to_json())
+
+    def event(self, kind: str, /, **fields: Any) -> None:
+        self._send({"event": kind, **fields})

@@ -1,0 +1,227 @@
+"""The settings that every task shares. A task subclasses a section to add keys or change defaults.
+
+A key whose default is None is chosen automatically; the choice is written to the run's config.yaml.
+"""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from surefit.core.units import parse_duration
+
+
+class Marker:
+    """A fact about a key, attached with `Annotated`."""
+
+
+IS_PATH = Marker()
+"""The value is a path (or a list of them), made absolute against the file or folder it was given in."""
+MAYBE_PATH = Marker()
+"""The value is a name, or a path if such a path exists."""
+FREE = Marker()
+"""The value may differ when a run is resumed."""
+
+
+def _duration(value: str) -> str:
+    if parse_duration(value) <= 0:
+        raise ValueError("expected a duration above zero")
+    return value
+
+
+def _seconds_by_default(value: Any) -> Any:
+    return f"{value}s" if str(value).replace(".", "", 1).isdecimal() else value
+
+
+def _interval(value: Any) -> int | str:
+    if not str(value).strip().isdecimal():
+        try:
+            return _duration(str(value))
+        except ValueError:
+            raise ValueError("expected a number of steps, such as 50, or a duration, such as 5m") from None
+    if int(value) < 1:
+        raise ValueError("expected at least 1 step")
+    return int(value)
+
+
+Duration = Annotated[str, AfterValidator(_duration)]
+Timeout = Annotated[Duration, BeforeValidator(_seconds_by_default)]
+Interval = Annotated[int | str, BeforeValidator(_interval)]
+Count = Annotated[int, Field(ge=1, le=10**12)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        protected_namespaces=(),
+        defer_build=True,
+    )
+
+
+class ModelSettings(Section):
+    name: Annotated[str | None, MAYBE_PATH] = None
+    """A hub name, a model folder, an earlier run, a built-in size, or `tiny` (random weights, for trials)."""
+    freeze: list[str] = []
+    """Parts left untrained, by name or pattern: `feature_extractor`, `encoder.layers.[0-5]`."""
+    dropout_scale: NonNegative = 1.0
+    """Multiplies every dropout and layer-drop rate; 0 turns them off."""
+    gradient_checkpointing: Annotated[bool, FREE] = False
+    """Recompute activations in the backward pass: less memory, more time."""
+
+
+class DataSettings(Section):
+    # Paths are free: a resumed run compares the rows themselves, so data may move.
+    train: Annotated[str | None, IS_PATH, FREE] = None
+    """The training data."""
+    valid: Annotated[str | None, IS_PATH, FREE] = None
+    """The validation data. Default: the corpus's own split, else a stable part of the training data."""
+    langs: list[str] = []
+    """Language codes."""
+    limit: Count | None = None
+    """Train on a seeded sample of this many examples. Default: all."""
+    augment: bool = True
+    """`false` turns all augmentation off."""
+    max_skipped: Annotated[Share, FREE] = 0.05
+    """The share of bad rows that may be skipped. Past it, the run is refused."""
+    encoding: Annotated[str | None, FREE] = None
+    """The encoding of the data's text files, such as `cp1251`. Default: detected."""
+
+
+class RunSettings(Section):
+    out: Annotated[str | None, IS_PATH, FREE] = None
+    """The run folder. Default: `runs/TASK`."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Fixes the order of the data, the augmentation, the dropout and any new weights."""
+
+
+class TrainSettings(Section):
+    epochs: Annotated[Positive | None, Field(le=1e9), FREE] = None
+    """Length in passes over the data. Give one of `epochs`, `steps` and `time` at most."""
+    steps: Annotated[Count | None, FREE] = None
+    """Length in updates."""
+    time: Annotated[Duration | None, FREE] = None
+    """Length by the clock, such as `10m`. It adds up across resumes."""
+    patience: Annotated[Count | None, FREE] = None
+    """Stop after this many evaluations in a row without a better score. Default: never."""
+    average: Count | None = None
+    """At the end, average this many of the best evaluations' weights, and keep that if it scores better."""
+
+
+class BatchSettings(Section):
+    examples: Count | None = None
+    """Examples per update, over all processes. Give one of `examples`, `seconds` and `tokens` at most."""
+    seconds: Positive | None = None
+    """Seconds of audio per update, padding included."""
+    tokens: Count | None = None
+    """Tokens per update, padding included."""
+    micro: Annotated[Positive | None, FREE] = None
+    """The most seconds or tokens in one forward pass. It sets memory use, not the size of an update."""
+
+
+class OptimSettings(Section):
+    lr: Positive | None = None
+    """The peak learning rate."""
+    schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"] | None = None
+    """How the rate falls after the warm-up."""
+    warmup: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The share of the run over which the rate rises to its peak."""
+    weight_decay: NonNegative | None = None
+    """AdamW's decay. Biases and norms are exempt."""
+    beta1: Annotated[float, Field(ge=0, lt=1)] = 0.9
+    """AdamW's first-moment decay."""
+    beta2: Annotated[float, Field(ge=0, lt=1)] = 0.98
+    """AdamW's second-moment decay."""
+    eps: Positive = 1e-8
+    """AdamW's epsilon."""
+    clip: NonNegative | None = None
+    """The largest gradient norm; 0 turns clipping off."""
+
+
+class EvalSettings(Section):
+    every: Annotated[Interval | None, FREE] = None
+    """Steps (`50`) or time (`5m`) between evaluations. There is also one before and one after training."""
+    metric: str | None = None
+    """The score that picks the best model."""
+    limit: Count | None = None
+    """While training, score a fixed sample of this many validation examples. Default: all."""
+
+
+class CheckpointSettings(Section):
+    every: Annotated[Interval, FREE] = "5m"
+    """Steps (`50`) or time (`5m`) between checkpoints. There is also one at a stop and at the end."""
+    wait_for_space: Annotated[Timeout, FREE] = "30s"
+    """How long a failed save is tried again before the run ends."""
+
+
+class HardwareSettings(Section):
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:[0-9]+(,[0-9]+)*)?)$"), FREE] = "auto"
+    """`auto`, `cpu`, `mps`, `cuda`, or chosen GPUs as in `cuda:1,3`."""
+    precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], FREE] = "auto"
+    """`auto` picks what is fast on the device. Weights stay in fp32 either way."""
+    threads: Annotated[Annotated[int, Field(ge=1, le=4096)] | None, FREE] = None
+    """CPU threads per process. Default: `OMP_NUM_THREADS`, else the cores shared out among the processes."""
+
+
+class LaunchSettings(Section):
+    procs: Annotated[Annotated[int, Field(ge=1, le=256)] | None, FREE] = None
+    """Processes on this machine. Default: one per GPU, else 1."""
+    nodes: Annotated[int, Field(ge=1, le=4096), FREE] = 1
+    """The number of machines."""
+    node_rank: Annotated[Annotated[int, Field(ge=0)] | None, FREE] = None
+    """This machine's number, from 0. Node 0 writes the run folder."""
+    coordinator: Annotated[str | None, FREE] = None
+    """`HOST:PORT` at which the others reach node 0."""
+    join_timeout: Annotated[Timeout, FREE] = "10m"
+    """How long to wait for the other machines."""
+    stall_timeout: Annotated[Timeout, FREE] = "10m"
+    """How long a worker may make no progress and do no work before it is ended."""
+    restarts: Annotated[int, Field(ge=0), FREE] = 3
+    """How many times the job restarts from its checkpoint after a worker dies or sticks."""
+
+
+class Settings(Section):
+    task: str
+    """The job, such as `asr`."""
+    model: ModelSettings = ModelSettings()
+    data: DataSettings = DataSettings()
+    run: RunSettings = RunSettings()
+    train: TrainSettings = TrainSettings()
+    batch: BatchSettings = BatchSettings()
+    optim: OptimSettings = OptimSettings()
+    eval: EvalSettings = EvalSettings()
+    checkpoint: CheckpointSettings = CheckpointSettings()
+    hardware: HardwareSettings = HardwareSettings()
+    launch: LaunchSettings = LaunchSettings()
+
+
+ALTERNATIVES = (
+    ("train.epochs", "train.steps", "train.time"),
+    ("batch.examples", "batch.seconds", "batch.tokens"),
+)
+"""Keys of which one at most is given. Giving one later withdraws the others."""
+
+FLAGS = {
+    "model": "model.name",
+    "train": "data.train",
+    "valid": "data.valid",
+    "langs": "data.langs",
+    "out": "run.out",
+    "seed": "run.seed",
+    "epochs": "train.epochs",
+    "steps": "train.steps",
+    "time": "train.time",
+    "batch_size": "batch.examples",
+    "lr": "optim.lr",
+    "device": "hardware.device",
+    "precision": "hardware.precision",
+    "procs": "launch.procs",
+    "nodes": "launch.nodes",
+    "node_rank": "launch.node_rank",
+    "coordinator": "launch.coordinator",
+}
+"""The short names of keys, as flags and as keyword arguments."""

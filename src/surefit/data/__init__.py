@@ -1,0 +1,1 @@
+"""Tables and corpus layouts in, a batch plan out."""

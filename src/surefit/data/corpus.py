@@ -1,0 +1,52 @@
+"""What the engine knows about a set of examples: a few numbers a row, never the audio or the text."""
+
+import hashlib
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefit.core.problems import Problem
+
+Ids = NDArray[np.int32]
+"""Examples, each named by its order among the data rows (bad rows count; blank and title lines do not)."""
+
+
+def row_hash(*parts: str | bytes) -> int:
+    """64 bits that are the same on every machine and in every release, since runs store them."""
+    joined = b"\0".join(part.encode("utf-8", "replace") if isinstance(part, str) else part for part in parts)
+    return int.from_bytes(hashlib.blake2b(joined, digest_size=8).digest(), "little")
+
+
+class Corpus(ABC):
+    """An index of rows. Every array has one entry a row, unusable rows included."""
+
+    name: str
+    """The source, as shown to the user."""
+    sizes: NDArray[np.float32]
+    """Each example's cost in the task's unit, such as seconds or tokens."""
+    keys: NDArray[np.uint64]
+    """A hash of what each row says. It ignores how the table was saved, where the data folder is, and
+    whether the row's file can be read. A resumed run compares keys to see whether the data changed."""
+    contents: NDArray[np.uint64]
+    """A hash of each example's input itself, such as the audio, or 0 if it is unreadable. It finds
+    validation examples that also occur in training, and files that were replaced."""
+    faults: dict[int, Problem]
+    """Why each unusable row is unusable."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @abstractmethod
+    def where(self, example: int) -> str:
+        """The row's place, as `FILE:LINE`."""
+
+    def reject(self, example: int, id: str, cause: str, fix: str) -> None:
+        """Mark a row as unusable, unless it has a fault already."""
+        if example not in self.faults:
+            self.faults[example] = Problem(id, self.where(example), cause, fix)
+
+    def usable(self) -> Ids:
+        good = np.ones(len(self), dtype=bool)
+        good[list(self.faults)] = False
+        return np.flatnonzero(good).astype(np.int32)

@@ -1,0 +1,1 @@
+"""Audio and text as signals, with no knowledge of corpora or models."""

@@ -1,0 +1,1 @@
+"""Readers of events: the console, the log and TensorBoard."""

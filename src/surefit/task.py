@@ -1,0 +1,207 @@
+"""The interface between the engine and a task.
+
+To train, the engine calls `read`, `build`, `measure` and `recipe`, then `load`, `collate` and `loss` for
+every micro-batch, and `evaluate`, `score` and `save` at each evaluation. To use a finished model it calls
+`open`, then either `predict`, or `read`, `measure`, `evaluate` and `score`.
+
+A task never calls backward, touches ranks or prints. It refuses bad input by raising `SurefitError`, and
+says everything else through `self.reporter`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeVar
+
+from surefit.core.reporter import Reporter
+from surefit.core.settings import Settings
+
+if TYPE_CHECKING:
+    import numpy as np
+    import torch
+    from numpy.typing import NDArray
+
+    from surefit.data.corpus import Corpus, Ids
+
+SettingsT = TypeVar("SettingsT", bound=Settings)
+CorpusT = TypeVar("CorpusT", bound="Corpus")
+ExampleT = TypeVar("ExampleT")
+
+Split = Literal["train", "valid", "test"]
+Batch = dict[str, Any]
+"""A collated micro-batch. The engine moves its tensors, and lists of tensors, to the device."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A task's answers for the settings that the user left automatic. Sizes are in the task's unit."""
+
+    lr: float
+    epochs: float
+    smallest_batch: float
+    largest_batch: float
+    wanted_updates: int
+    """The batch is the largest, within its bounds, that gives this many updates."""
+    fewest_updates: int
+    """A shorter run is warned that it will learn little."""
+    micro_batch: float
+    """The size of one forward pass on a CPU. A GPU starts from the whole batch and halves it until it fits."""
+    warmup: float = 0.1
+    schedule: str = "linear"
+    weight_decay: float = 0.01
+    clip: float = 1.0
+    average: int = 1
+    eval_cost: float = 0.4
+    """The time to evaluate an example, over the time to train on it. It spaces the evaluations."""
+    size_jitter: float = 0.05
+    """How loosely batches are grouped by size: more mixes the examples better, and pads more."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    metrics: dict[str, float]
+    samples: list[dict[str, str]] = field(default_factory=list)
+    """A few outputs to show beside the truth, each with `where`, `truth` and `output`."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Whatever else `eval` should report that is not a number, such as a metric's signature."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `predict` was given."""
+
+    inputs: Sequence[str] = ()
+    """Paths as the user typed them; `-` is standard input."""
+    texts: Sequence[str] = ()
+    out: Path | None = None
+    """An existing folder for any files that prediction makes."""
+
+
+class Task(ABC, Generic[SettingsT, CorpusT, ExampleT]):
+    unit: ClassVar[Literal["seconds", "tokens", "images"]]
+    """What `Corpus.sizes` counts."""
+    metrics: dict[str, Literal["min", "max"]]
+    """The scores that may pick the best model, and which way is better. The first is the default.
+    The engine adds `loss`."""
+    model: torch.nn.Module
+    """Set, in fp32 on the CPU, by `build` or `open`. The engine moves it and sets its mode.
+    Its `state_dict` must hold all that training changes."""
+
+    def __init__(self, settings: SettingsT, reporter: Reporter) -> None:
+        self.settings = settings
+        self.reporter = reporter
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.model.parameters()).device
+
+    @abstractmethod
+    def read(self, source: Path, split: Split) -> CorpusT:
+        """Index the rows at `source`, noting bad ones as faults. `split` chooses within a corpus folder."""
+
+    def own_validation(self, source: Path) -> CorpusT | None:
+        """The validation split that comes with the training data at `source`, if there is one."""
+        return None
+
+    @abstractmethod
+    def build(self, train: CorpusT) -> None:
+        """Make the model to be trained, with its vocabulary. torch's generator is already seeded.
+
+        Every process and every resume calls this and must get the same vocabulary and shapes. So derive
+        them from all rows, not from those whose files happen to be readable today.
+        """
+
+    @abstractmethod
+    def open(self, folder: Path) -> None:
+        """Load a finished model as it is: one that `save` wrote, or a published one."""
+
+    @abstractmethod
+    def measure(self, corpus: CorpusT) -> None:
+        """With the model known, settle the sizes and reject the rows that it cannot take."""
+
+    @abstractmethod
+    def recipe(self, examples: int, total_size: float) -> Recipe:
+        """Defaults for this model on this much training data."""
+
+    def repeats(self, corpus: CorpusT, ids: Ids) -> NDArray[np.float32] | None:
+        """How often, on average, an epoch shows each of `ids`. None shows each once."""
+        return None
+
+    @abstractmethod
+    def load(self, corpus: CorpusT, example: int, rng: np.random.Generator, training: bool) -> ExampleT:
+        """Read and augment one example, with `rng` as the only source of chance.
+
+        Runs on loader threads, so it must not use the model or torch's generator. `SurefitError` skips it.
+        """
+
+    @abstractmethod
+    def counts(self, example: ExampleT) -> dict[str, float]:
+        """For each term of the loss, how many things (tokens, frames, points) this example adds to it."""
+
+    @abstractmethod
+    def collate(self, examples: Sequence[ExampleT]) -> Batch: ...
+
+    @abstractmethod
+    def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
+        """Each term's weighted *sum* over the batch. An example's part must not depend on its batch-mates."""
+
+    @abstractmethod
+    def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
+        """The loss sums, and each example's output as plain JSON data, for `score`."""
+
+    @abstractmethod
+    def score(self, corpus: CorpusT, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
+        """Score the whole corpus at once."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write the model, usable alone, into an empty folder. Nothing may be a pickle."""
+
+    @abstractmethod
+    def predict(self, request: Request) -> Iterator[dict[str, Any]]:
+        """One result for each input, in order, each with `input`.
+
+        For an input that cannot be read, report the problem, yield `{"input", "error"}` and go on.
+        """
+
+    def describe(self, corpus: CorpusT, example: int) -> str | None:
+        """One example as the model sees it, shown with the plan."""
+        return None
+
+    def initialise(self, batch: Batch) -> None:  # noqa: B027
+        """Set weights from the first update's whole batch. Called once, on one rank, never on a resume."""
+
+    def illustrate(self, corpus: CorpusT, ids: Sequence[int], folder: Path) -> None:  # noqa: B027
+        """After an evaluation, write WAV and PNG files into `folder`, making it first if there are any."""
+
+    def enable_gradient_checkpointing(self) -> bool:
+        """Trade time for memory, and say whether this model can."""
+        return False
+
+
+@dataclass(frozen=True)
+class Demo:
+    """A small job whose data has been written to a folder."""
+
+    about: str
+    settings: dict[str, Any]
+    """Dotted keys, as in `{"data.train": ...}`."""
+    predict: list[str]
+    """Arguments that follow `surefit predict MODEL` in the command suggested at the end."""
+
+
+@dataclass(frozen=True)
+class TaskSpec:
+    """How surefit finds a task. The module that holds it must import quickly, without torch."""
+
+    settings: type[Settings]
+    create: str
+    """`module:name` of a callable that takes the settings and a reporter and returns the `Task`."""
+    default_model: str
+    model_types: tuple[str, ...] = ()
+    """The `model_type` values, in a published model's config.json, that this task opens by default."""
+    demo: str | None = None
+    """`module:name` of a function that writes data into the given folder and returns a `Demo`."""

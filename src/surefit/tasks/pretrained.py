@@ -1,0 +1,78 @@
+"""Loading transformers models safely and quietly, for every task that uses one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from surefit.core.problems import SurefitError, first_line, refuse
+
+# Its notices and progress bars would break into ours; what matters in them is checked below.
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+LOCAL_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
+"""Arguments for every `from_pretrained`: the folder is already here, and code inside it is never run."""
+
+
+@contextmanager
+def reading_model(folder: Path) -> Iterator[None]:
+    """Name the model when one of its files cannot be loaded, whichever library complains."""
+    try:
+        yield
+    except (SurefitError, MemoryError):
+        raise
+    except Exception as error:
+        raise refuse(
+            "model-unreadable",
+            folder,
+            f"the model cannot be loaded: {first_line(error)}",
+            "Copy or download it again. A model that needs its own code, or pickled objects, is not opened.",
+        ) from error
+
+
+def load_config(folder: Path) -> Any:
+    with reading_model(folder):
+        return transformers.AutoConfig.from_pretrained(folder, **LOCAL_ONLY)
+
+
+def load_weights(
+    model_class: Any, folder: Path, config: Any, may_lack: Sequence[str] = ()
+) -> tuple[Any, set[str]]:
+    """The model in fp32, and the names of the weights that its files lacked.
+
+    Only names that match a pattern in `may_lack` may be lacking: anything else would train from noise unseen.
+    """
+    with reading_model(folder):
+        model, found = model_class.from_pretrained(
+            folder,
+            config=config,
+            dtype=torch.float32,
+            weights_only=True,
+            output_loading_info=True,
+            **LOCAL_ONLY,
+        )
+    lacking = set(found["missing_keys"])
+    needed = sorted(name for name in lacking if not any(fnmatch(name, pattern) for pattern in may_lack))
+    if needed:
+        raise refuse(
+            "model-incomplete",
+            folder,
+            f"the files lack {len(needed)} of the weights that config.json calls for, such as {needed[0]}",
+            "Use the config.json that was saved with these weights, or a model trained for this task.",
+        )
+    # Loaded weights may be views of the file. Own them, so that training does not depend on it staying put.
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.clone()
+    return model, lacking
+
+
+def scale_dropout(config: Any, scale: float) -> None:
+    """Multiply every dropout and layer-drop rate in a config, before a model is built from it."""
+    for name, rate in config.to_dict().items():
+        if ("dropout" in name or "layerdrop" in name) and isinstance(rate, float):
+            setattr(config, name, min(rate * scale, 0.95))
