@@ -1,0 +1,1 @@
+"""What every encoder-decoder task needs, whether its input is text or speech."""

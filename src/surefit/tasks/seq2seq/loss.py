@@ -1,0 +1,125 @@
+"""The decoder's loss. Its output layer skips padding and runs in chunks, so all logits are never held."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from surefit.task import Batch
+from surefit.tasks.seq2seq.settings import LossSettings
+
+# A CPU wants a chunk to stay in its cache, and a GPU wants few kernel launches.
+_CPU_CHUNK_LOGITS = 2**21
+_GPU_CHUNK_LOGITS = 2**26
+# Every chunk reads the whole output matrix, which too few rows would not repay.
+_FEWEST_CHUNK_ROWS = 256
+
+
+def pad(sequences: Sequence[Sequence[int]], value: int) -> torch.Tensor:
+    width = max(map(len, sequences))
+    return torch.tensor([[*row, *[value] * (width - len(row))] for row in sequences], dtype=torch.long)
+
+
+def teacher_forcing(sequences: Sequence[Sequence[int]], pad_id: int, given: int = 1) -> Batch:
+    """The decoder's input and its labels, both cut from the same sequences so that they cannot disagree.
+
+    Each sequence runs from the start token to the end token. Its first `given` tokens are a prompt, so it
+    adds `len(sequence) - given` labels. `label_places` index the flattened decoder input.
+    """
+    inputs = pad([sequence[:-1] for sequence in sequences], pad_id)
+    width = inputs.shape[1]
+    places = [
+        row * width + at for row, tokens in enumerate(sequences) for at in range(given - 1, len(tokens) - 1)
+    ]
+    return {
+        "decoder_input_ids": inputs,
+        "label_places": torch.tensor(places, dtype=torch.long),
+        "labels": torch.tensor([token for tokens in sequences for token in tokens[given:]], dtype=torch.long),
+    }
+
+
+def decoder_loss(
+    model: Any, states: torch.Tensor, state_mask: torch.Tensor | None, batch: Batch, settings: LossSettings
+) -> torch.Tensor:
+    """The summed loss of a transformers encoder-decoder on a batch from `teacher_forcing`.
+
+    `states` are the encoder's output, and `state_mask` marks those that are not padding.
+    """
+    mask = {} if state_mask is None else {"encoder_attention_mask": state_mask}
+    # Padding is on the right, where causal attention hides it without a mask.
+    hidden = model.get_decoder()(
+        input_ids=batch["decoder_input_ids"], encoder_hidden_states=states, use_cache=False, **mask
+    ).last_hidden_state
+    hidden = hidden.flatten(0, 1).index_select(0, batch["label_places"])
+    config = model.config
+    if getattr(config, "scale_decoder_outputs", config.model_type == "t5" and config.tie_word_embeddings):
+        hidden = hidden * config.d_model**-0.5
+    head = model.get_output_embeddings()
+    bias = model.final_logits_bias[0] if hasattr(model, "final_logits_bias") else head.bias
+    return smoothed_loss(
+        hidden, head.weight, bias, batch["labels"], settings.label_smoothing, settings.softmax_temperature
+    )
+
+
+def smoothed_loss(
+    hidden: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None,
+    labels: torch.Tensor,
+    smoothing: float = 0.0,
+    temperature: float = 1.0,
+) -> torch.Tensor:
+    """`cross_entropy(linear(hidden, weight, bias) / temperature, labels)`, smoothed and summed, in fp32."""
+    if temperature != 1:
+        hidden, bias = hidden / temperature, None if bias is None else bias / temperature
+    return _ChunkedLoss.apply(hidden, weight, bias, labels, smoothing, torch.is_grad_enabled())
+
+
+class _ChunkedLoss(torch.autograd.Function):
+    """Works out each chunk's gradients while its logits are at hand; `backward` only has to scale them."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        hidden: torch.Tensor,
+        weight: torch.Tensor,
+        bias: torch.Tensor | None,
+        labels: torch.Tensor,
+        smoothing: float,
+        learning: bool,
+    ) -> torch.Tensor:
+        to_hidden, to_weight, to_bias = (
+            torch.zeros_like(tensor) if tensor is not None and learning and wanted else None
+            for tensor, wanted in zip((hidden, weight, bias), ctx.needs_input_grad, strict=False)
+        )
+        device = hidden.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+        hidden, weight = hidden.to(dtype), weight.to(dtype)
+        budget = _CPU_CHUNK_LOGITS if device == "cpu" else _GPU_CHUNK_LOGITS
+        step = max(_FEWEST_CHUNK_ROWS, budget // len(weight))
+        total = hidden.new_zeros((), dtype=torch.float32)
+        for start in range(0, len(hidden), step):
+            rows, truth = hidden[start : start + step], labels[start : start + step, None]
+            log_probs = torch.nn.functional.linear(rows, weight, bias).log_softmax(1, dtype=torch.float32)
+            total -= (1 - smoothing) * log_probs.gather(1, truth).sum()
+            if smoothing:
+                total -= smoothing * log_probs.mean(1).sum()
+            if not learning:
+                continue
+            errors = log_probs.exp_().sub_(smoothing / len(weight))
+            errors.scatter_(1, truth, errors.gather(1, truth) - (1 - smoothing))
+            if to_bias is not None:
+                to_bias += errors.sum(0)
+            errors = errors.to(dtype)
+            if to_hidden is not None:
+                to_hidden[start : start + step] = errors @ weight
+            if to_weight is not None and to_weight.dtype == dtype:
+                to_weight.addmm_(errors.T, rows)
+            elif to_weight is not None:
+                to_weight += errors.T @ rows
+        ctx.save_for_backward(to_hidden, to_weight, to_bias)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        return (*(None if part is None else part.mul_(scale) for part in ctx.saved_tensors), None, None, None)
