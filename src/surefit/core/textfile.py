@@ -1,0 +1,232 @@
+"""Opening a text file however it was saved, without ever garbling it in silence."""
+
+import codecs
+import re
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from surefit.core.codepages import guess_code_page
+from surefit.core.problems import Problem, SurefitError, refuse, warning
+from surefit.core.units import show_bytes
+
+Warn = Callable[[Problem], None]
+
+_BLOCK = 1 << 20
+_HEAD = 1 << 16
+_MARK_DAMAGE = "surefit-mark-damage"
+codecs.register_error(_MARK_DAMAGE, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+_DAMAGE = re.compile("[\0\ud800-\udfff]")
+_CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
+
+# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_PACKED = "Unpack it first."
+_SAVE_AS_TEXT = "Save it as plain text, or as CSV if it is a table."
+_NOT_TEXT = (
+    (b"\x1f\x8b", "a gzip archive", _PACKED),
+    (b"\xfd7zXZ\0", "an xz archive", _PACKED),
+    (b"PK\x03\x04", "a zip archive or an office document", "Unpack it, or save it as plain text or CSV."),
+    (b"\xd0\xcf\x11\xe0", "an old or password-protected office document", _SAVE_AS_TEXT),
+    (b"{\\rtf", "a rich-text document", _SAVE_AS_TEXT),
+    (b"%PDF-", "a PDF document", _SAVE_AS_TEXT),
+    (b"PAR1\x15", "a Parquet file", "Export it as JSON Lines or CSV."),
+    (b"version https://git-lfs", "only a Git LFS pointer", "Run `git lfs pull` in its repository."),
+)
+
+
+def open_text(
+    path: Path, encoding: str | None = None, *, warn: Warn | None = None, allow_damage: bool = False
+) -> TextIO:
+    """The file's text, with no BOM and with every line ending as `\\n`.
+
+    `warn` hears when the encoding is a guess. A file with undecodable bytes is refused, unless
+    `allow_damage` is set: then test each line with `is_damaged`.
+    """
+    found = detect_encoding(path, encoding, warn=warn)
+    with reading(path):
+        if not allow_damage:
+            _refuse_damage(path, found)
+        return _open(path, found)
+
+
+def read_text(path: Path, limit_bytes: int, encoding: str | None = None, *, warn: Warn | None = None) -> str:
+    if (size := file_size(path)) > limit_bytes:
+        cause = f"the file holds {show_bytes(size)}, and the limit is {show_bytes(limit_bytes)}"
+        raise refuse("file-too-large", path, cause, "Check that this is the file you meant.")
+    with open_text(path, encoding, warn=warn) as file, reading(path):
+        return file.read()
+
+
+def detect_encoding(path: Path, encoding: str | None = None, *, warn: Warn | None = None) -> str:
+    """The codec to read `path` with.
+
+    A file that is plainly Unicode is read as such whatever `encoding` says, because one setting covers
+    all of a run's files and they are often saved differently.
+    """
+    given = _codec_name(encoding) if encoding else None
+    file_size(path)
+    with reading(path):
+        with path.open("rb") as file:
+            head = file.read(_HEAD)
+        for mark, name in _BOMS:
+            if head.startswith(mark):
+                return name
+        if wide := _wide_encoding(head):
+            return wide
+        if given and given.startswith(("utf-16", "utf-32")):
+            return given if given.endswith(("-le", "-be")) else f"{given}-le"
+        _refuse_binary(path, head)
+        foreign = _foreign_lines(path)
+    if not foreign:
+        return given if given and given.startswith("iso2022") else "utf-8"
+    if given:
+        return given
+    guess = guess_code_page(foreign)
+    if guess is None:
+        raise refuse(
+            "text-encoding",
+            path,
+            "the file is not UTF-8, and its encoding cannot be told",
+            "Save it as UTF-8, or name its encoding, as in data.encoding=cp1251.",
+        )
+    if warn:
+        word = next((word for word in foreign[0].decode(guess, "replace").split() if not word.isascii()), "")
+        warn(
+            warning(
+                "text-encoding",
+                path,
+                f"the file is not UTF-8; it is read as {guess}, a guess that gives text like {word[-40:]!r}",
+                "If that looks wrong, save the file as UTF-8 or name its encoding, as in data.encoding=cp1251.",
+            )
+        )
+    return guess
+
+
+def is_damaged(text: str) -> bool:
+    """Whether text holds bytes that could not be decoded, half a surrogate pair, or NUL."""
+    return "\0" in text if text.isascii() else _DAMAGE.search(text) is not None
+
+
+def damaged_line(where: str) -> Problem:
+    return Problem(
+        "text-encoding",
+        where,
+        "this line is damaged, or is in another encoding than the rest of the file",
+        "Retype the line and save the file as UTF-8. If data.encoding is set, check that it is right.",
+    )
+
+
+def file_size(path: Path) -> int:
+    """The size of an ordinary file. Anything else is refused, as reading a pipe could wait for ever."""
+    with reading(path):
+        status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+        raise refuse("file-unreadable", path, f"this is {kind}, not a file", "Give the path of a file.")
+    return status.st_size
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn the system's complaints about a user's file into a refusal."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise refuse("data-path-missing", path, "there is no such file", "Check the path.") from error
+    except OSError as error:
+        raise refuse(
+            "file-unreadable",
+            path,
+            f"it cannot be read: {error.strerror or error}",
+            "Check its permissions, and close any program that has it open.",
+        ) from error
+
+
+def _open(path: Path, encoding: str) -> TextIO:
+    file = path.open(encoding=encoding, errors=_MARK_DAMAGE)
+    if file.read(1) != "\ufeff":
+        file.seek(0)
+    return file
+
+
+def _codec_name(encoding: str) -> str:
+    try:
+        b"a".decode(encoding, _MARK_DAMAGE)  # Also refuses codecs that are not for text, such as zlib.
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+    except (LookupError, ValueError):
+        cause = f"{encoding!r} is not the name of an encoding"
+        fix = "Use a name such as utf-8, cp1252, cp1251, cp1256, shift_jis or gb18030."
+        raise refuse("text-encoding", "data.encoding", cause, fix) from None
+
+
+def _wide_encoding(head: bytes) -> str | None:
+    """UTF-16 or UTF-32 without a BOM, known by the NUL bytes in its spaces, line ends and ASCII letters."""
+    if b"\0" not in head:
+        return None
+    narrow = head.replace(b"\0", b"").decode("utf-8", "replace")[:-1]
+    may_be_utf8 = "\ufffd" not in narrow and not _CONTROL.search(narrow)
+    best, most = None, 0
+    for name in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
+        text = head.decode(name, _MARK_DAMAGE)[:-1]
+        plain = len(text.encode("ascii", "ignore").replace(b"\0", b""))
+        flaws = len(_DAMAGE.findall(text)) + len(_CONTROL.findall(text))
+        if plain > most and flaws * 50 <= plain and plain >= len(text) * (0.1 if may_be_utf8 else 0.002):
+            best, most = name, plain
+    return best
+
+
+def _refuse_binary(path: Path, head: bytes) -> None:
+    for magic, kind, fix in _NOT_TEXT:
+        if head.startswith(magic):
+            raise refuse("not-text", path, f"this is {kind}, not a text file", fix)
+    controls = len(_CONTROL.findall(head.decode("latin-1")))
+    if controls > 2 + len(head) / 50 or head.count(0) > len(head) / 2:
+        raise refuse("not-text", path, "this is not a text file", "Check that this is the file you meant.")
+
+
+def _foreign_lines(path: Path) -> list[bytes]:
+    """Some lines that are not UTF-8, or none if the file is UTF-8, even with a damaged line here and there.
+
+    Text in a code page is almost never valid UTF-8 by chance, so a modest share of valid lines settles it.
+    """
+    foreign: list[bytes] = []
+    valid = invalid = 0
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK) + file.readline(_BLOCK):
+            if block.isascii():
+                continue
+            try:
+                valid += len(block) - len(block.decode("utf-8"))
+                continue
+            except UnicodeDecodeError:
+                pass
+            for line in block.splitlines():
+                text = line.decode("utf-8", _MARK_DAMAGE)
+                flaws = text.count("\udcff")
+                letters = len(text) - len(text.encode("ascii", "ignore")) - flaws
+                if letters >= 4 * flaws:
+                    valid += letters
+                else:
+                    invalid += 1
+                    if len(foreign) < 500:
+                        foreign.append(line[:2000])
+    return [] if valid * 4 >= invalid else foreign
+
+
+def _refuse_damage(path: Path, encoding: str) -> None:
+    line = 1
+    with _open(path, encoding) as file:
+        while block := file.read(_BLOCK):
+            if flaw := _DAMAGE.search(block):
+                line += block.count("\n", 0, flaw.start())
+                raise SurefitError(damaged_line(f"{path}:{line}"))
+            line += block.count("\n")
