@@ -1,0 +1,142 @@
+"""Finding the wanted columns among a table's own, and picking them out of each row."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from surefit.core.problems import Problem, SurefitError, refuse
+from surefit.core.textfile import damaged_line, is_damaged
+from surefit.core.units import counted
+
+TableRow = tuple[int, dict[str, str] | Problem]
+Headerless = Callable[[list[list[str]]], Sequence[str | None] | None]
+"""Given the first rows, all of one width, names each column (None for an unwanted one) if that is certain."""
+
+LONGEST_LINE = 1_000_000
+TITLE_ROWS = 50
+"""The header is looked for among this many rows."""
+SAMPLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    aliases: tuple[str, ...] = ()
+    """Other headers for it, best first. Case, spaces and punctuation do not count."""
+    required: bool = True
+
+
+def fold(header: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+def match(headers: Sequence[str], columns: Sequence[Column]) -> dict[str, int]:
+    """The position of each column that is present. A header serves one column, required ones first."""
+    folded = [fold(header) if len(header) < 200 else "" for header in headers]
+    places: dict[str, int] = {}
+    for column in sorted(columns, key=lambda column: not column.required):
+        for name in map(fold, (column.name, *column.aliases)):
+            if name in folded and folded.index(name) not in places.values():
+                places[column.name] = folded.index(name)
+                break
+    return places
+
+
+def missing(places: dict[str, int], columns: Sequence[Column]) -> list[Column]:
+    return [column for column in columns if column.required and column.name not in places]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Where the wanted columns are in every row."""
+
+    path: Path
+    places: dict[str, int]
+    width: int
+    header: list[str] | None = None
+    first_row: int = 0
+    """How many of the sampled rows come before the data."""
+
+    def pick(self, line: int, cells: list[str]) -> dict[str, str] | Problem:
+        if len(cells) < self.width or any(cells[self.width :]):
+            found = counted(max(len(trimmed(cells)), min(len(cells), self.width)), "column")
+            return Problem(
+                "table-row-malformed",
+                f"{self.path}:{line}",
+                f"the row has {found}, but the table has {self.width}",
+                "Add the missing cells."
+                if len(cells) < self.width
+                else 'Put "double quotes" around a cell that holds the separator.',
+            )
+        fields = {name: cells[place] for name, place in self.places.items()}
+        return damaged_line(f"{self.path}:{line}") if is_damaged("".join(fields.values())) else fields
+
+    def holds_data(self, cells: list[str]) -> bool:
+        """Not an empty row, nor the header again where two files were joined."""
+        return any(cells) and not (self.header and cells[: self.width] == self.header)
+
+
+def shape_from_header(path: Path, rows: Sequence[list[str]], columns: Sequence[Column]) -> Shape | None:
+    for number, cells in enumerate(rows[:TITLE_ROWS]):
+        places = match(cells, columns)
+        if places and not missing(places, columns):
+            folded = [fold(cell) for cell in cells]
+            for place in places.values():
+                if folded.count(folded[place]) > 1:
+                    cause = f"two columns are named {cells[place]!r}"
+                    raise refuse("table-columns", path, cause, "Rename or delete the one that is not meant.")
+            header = trimmed(cells)
+            return Shape(path, places, len(header), header, number + 1)
+    return None
+
+
+def shape_without_header(
+    path: Path, rows: Sequence[list[str]], columns: Sequence[Column], headerless: Headerless | None
+) -> Shape | None:
+    widths = [len(trimmed(cells)) for cells in rows]
+    if not headerless or not widths:
+        return None
+    width = max(sorted(set(widths), key=lambda width: (width == 1, width)), key=widths.count)
+    names = headerless([cells[:width] for cells, own in zip(rows, widths, strict=True) if own == width])
+    places = {name: place for place, name in enumerate(names or ()) if name}
+    return Shape(path, places, width) if places and not missing(places, columns) else None
+
+
+def no_header(path: Path, rows: Sequence[list[str]], columns: Sequence[Column]) -> SurefitError:
+    """The refusal of a table without the required columns, given the rows that might be its header."""
+    if not rows:
+        return refuse("empty-dataset", path, "the file has no rows", "Check that this is the file you meant.")
+    likeliest = max(rows, key=lambda cells: (len(match(cells, columns)), len(trimmed(cells))))
+    absent = missing(match(likeliest, columns), columns)
+    seen = ", ".join(repr(cell[:30]) for cell in trimmed(likeliest)[:12])
+    wanted = " and ".join(
+        column.name + (f" (or {', '.join(column.aliases[:3])})" if column.aliases else "")
+        for column in absent
+    )
+    return refuse(
+        "table-columns",
+        path,
+        f"there is no {' or '.join(column.name for column in absent)} column; found {seen}",
+        f"Start the table with a header row that names {wanted}.",
+    )
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    end = len(cells)
+    while end and not cells[end - 1]:
+        end -= 1
+    return cells[:end]
+
+
+def numbered_lines(path: Path, file: TextIO) -> Iterator[tuple[int, str]]:
+    """Every line without its ending, or the marks that joining files and old editors leave behind."""
+    number = 0
+    while line := file.readline(LONGEST_LINE + 1):
+        number += 1
+        if len(line) > LONGEST_LINE:
+            cause = f"the line is longer than the limit of {LONGEST_LINE:,} characters"
+            raise refuse("file-too-large", f"{path}:{number}", cause, "Put each row on a line of its own.")
+        yield number, line.strip("\n\ufeff\x1a")
