@@ -1,0 +1,41 @@
+"""Speech corpora in any usual layout, checked clip by clip and indexed on disk.
+
+A layout (layouts/) turns a path into listings of rows. The rows are stored in the cache (index.py), their
+files are found (locate.py) and decoded once (scan.py), and `SpeechCorpus` (corpus.py) serves the result.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from surefit.core.reporter import Reporter
+from surefit.core.settings import DataSettings
+from surefit.data.speech.corpus import Clip, SpeechCorpus
+from surefit.data.speech.inputs import audio_inputs
+from surefit.data.speech.layouts import choose_split, find_splits
+from surefit.data.speech.listing import Query
+
+__all__ = ["Clip", "SpeechCorpus", "audio_inputs", "own_validation", "read_speech"]
+
+
+def read_speech(
+    source: Path,
+    split: str,
+    settings: DataSettings,
+    reporter: Reporter,
+    need: Sequence[str] = ("transcript",),
+) -> SpeechCorpus:
+    """The manifest or corpus folder at `source`. `split` (train, valid or test) chooses within a folder.
+
+    `need` names the texts that every row must have: transcript, translation or both.
+    """
+    query = Query(tuple(need), tuple(settings.langs), settings.encoding)
+    return SpeechCorpus(choose_split(Path(source), find_splits(Path(source), query), split), query, reporter)
+
+
+def own_validation(
+    source: Path, settings: DataSettings, reporter: Reporter, need: Sequence[str] = ("transcript",)
+) -> SpeechCorpus | None:
+    """The validation split that comes with the training data at `source`, if there is one."""
+    query = Query(tuple(need), tuple(settings.langs), settings.encoding)
+    splits = find_splits(Path(source), query)
+    return SpeechCorpus(splits["valid"], query, reporter) if {"train", "valid"} <= splits.keys() else None

@@ -1,0 +1,144 @@
+"""A speech corpus: its rows, where their audio is, and what decoding it showed."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefit.core.cache import cache_key, locked_entry
+from surefit.core.problems import Problem, SurefitError, warning
+from surefit.core.reporter import Reporter
+from surefit.core.units import counted
+from surefit.data.corpus import Corpus
+from surefit.data.speech.index import RowIndex, Texts
+from surefit.data.speech.listing import Listing, Query
+from surefit.data.speech.locate import Locator
+from surefit.data.speech.scan import Scan, Span, file_stamp, span_stamp
+from surefit.media.audio import Samples, read_audio
+
+_MOST_ADVICE = 20
+_RELATIVE = "Correct the path, which is relative to the file that lists it."
+
+
+class Clip(NamedTuple):
+    path: Path
+    offset: float
+    duration: float | None
+    """None runs to the end of the file. `SpeechCorpus.sizes` has every clip's real length."""
+    transcript: str
+    translation: str
+    speaker: str
+
+
+class SpeechCorpus(Corpus):
+    """`sizes` are in seconds. Texts are in NFC with single spaces, and otherwise as they were written."""
+
+    rates: NDArray[np.int32]
+    """Each file's own sample rate, or 0 if it is unreadable."""
+
+    def __init__(self, listing: Listing, query: Query, reporter: Reporter) -> None:
+        self.name = str(listing.name)
+        self.faults = {}
+        reporter.phase(f"reading {listing.name.name}")
+        with locked_entry("speech", cache_key(listing.name.absolute())) as entry:
+            entry.mkdir(exist_ok=True)
+            self._index = RowIndex(listing, query, entry, reporter)
+            for problem in self._index.warnings:
+                reporter.problem(problem)
+            self.keys = self._index.records["key"].astype(np.uint64)
+            for row in np.flatnonzero(self._index.records["bad"]).tolist():
+                self.faults[row] = self._index.problem(row)
+            reporter.phase(f"looking for the files of {listing.name.name}", len(self))
+            scan = Scan(entry, *self._locate(reporter))
+            scan.complete(self._span, listing.name.name, reporter)
+        results, faults = scan.by_row()
+        self._seconds = results["seconds"].astype(np.float32)
+        self.sizes = self._seconds.copy()  # A task may change these.
+        self.rates = results["rate"].astype(np.int32)
+        self.contents = results["content"].astype(np.uint64)
+        for row in np.flatnonzero(results["fault"]).tolist():
+            id, cause, fix = faults[results["fault"][row]]
+            self.reject(row, id, f"{self._index.texts(row).path}: {cause}", fix)
+        self._compare_durations(reporter)
+
+    def where(self, example: int) -> str:
+        return self._index.where(example)
+
+    def clip(self, example: int) -> Clip:
+        """Safe on any thread, and for unusable rows too."""
+        texts = self._index.texts(int(example))
+        return Clip(Path(self._path(example, texts)), *self._index.span(example), *texts[1:])
+
+    def clips(self) -> Iterator[Clip]:
+        """Every row in order, faster than calling `clip` for each."""
+        for row, (texts, _, offset, duration) in enumerate(self._index):
+            yield Clip(Path(self._path(row, texts)), offset, duration, *texts[1:])
+
+    def audio(self, example: int, rate: int) -> Samples:
+        clip = self.clip(example)
+        try:
+            samples = read_audio(clip.path, rate, clip.offset, clip.duration)
+        except SurefitError as error:
+            id, cause, fix = error.problems[0].id, error.problems[0].cause, error.problems[0].fix
+        else:
+            seconds, before = len(samples) / rate, self._seconds[example]
+            if abs(seconds - before) < 0.01 + 1e-5 * before or not before:
+                return samples
+            id, fix = "audio-unreadable", "Leave the data as it is during a run."
+            cause = f"the clip has changed from {before:.2f} s to {seconds:.2f} s since it was checked"
+        raise SurefitError(Problem(id, self.where(example), f"{clip.path}: {cause}", fix))
+
+    def _path(self, row: int, texts: Texts) -> str:
+        if (place := self._place_of_row[row]) < 0:
+            return texts.path
+        folder, suffix = self._places[place]
+        return folder + os.sep + (self._respelt.get(row) or texts.path.rpartition("/")[2] + suffix)
+
+    def _span(self, row: int) -> Span:
+        return self._path(row, self._index.texts(row)), *self._index.span(row)
+
+    def _locate(self, reporter: Reporter) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        """Find each row's file, and return the stamps of its span and of the file."""
+        locator = Locator()
+        stamps, files = np.zeros((2, len(self)), np.uint64)
+        places: dict[tuple[str, str], int] = {}
+        self._place_of_row = np.full(len(self), -1, np.int32)
+        self._respelt: dict[int, str] = {}
+        missing = 0
+        for row, (texts, listed_in, offset, duration) in enumerate(self._index):
+            reporter.advance()
+            if not texts.path:
+                continue
+            if not (found := locator.find(listed_in, texts.path)):
+                missing += 1
+                advice = locator.advice(listed_in, texts.path) if missing <= _MOST_ADVICE else None
+                fix = f"{_RELATIVE} {advice}" if advice else _RELATIVE
+                self.reject(row, "data-path-missing", f"{texts.path[:300]} does not exist", fix)
+                continue
+            written = texts.path.rpartition("/")[2]
+            suffix = found.name[len(written) :] if found.name.startswith(written) else ""
+            if found.name != written + suffix:
+                self._respelt[row] = found.name
+            self._place_of_row[row] = places.setdefault((found.folder, suffix), len(places))
+            files[row] = file = file_stamp(found.folder + os.sep + found.name, found.status)
+            stamps[row] = span_stamp(file, offset, duration)
+        self._places = list(places)
+        return stamps, files
+
+    def _compare_durations(self, reporter: Reporter) -> None:
+        """A duration without an offset cuts nothing, so say if the table seems to expect that it does."""
+        records = self._index.records
+        rows = np.flatnonzero(np.isnan(records["offset"]) & ~np.isnan(records["duration"]) & (self.rates > 0))
+        stated, real = records["duration"][rows], self.sizes[rows]
+        in_any_unit = (stated, stated / 1000, stated / self.rates[rows])
+        rows = rows[np.all([abs(seconds - real) > 1 for seconds in in_any_unit], axis=0)]
+        if len(rows):
+            cause = (
+                f"the duration is given as {records['duration'][rows[0]]:g}, but the file lasts "
+                f"{self.sizes[rows[0]]:.2f} s and is used whole ({counted(len(rows), 'row')} like this)"
+            )
+            fix = "To use part of a file, give an offset too. Otherwise check that it is the right file."
+            reporter.problem(warning("audio-duration-differs", self.where(int(rows[0])), cause, fix))

@@ -1,0 +1,150 @@
+"""What a layout is asked, and what it answers with."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from surefit.core.problems import Problem, refuse
+from surefit.core.textfile import Warn, damaged_line, is_damaged, open_text, reading
+from surefit.data.table import numbered_lines
+
+CLUTTER = (".", "~$", "__MACOSX")
+"""How the names of hidden files, and of what Excel and macOS leave behind, begin."""
+_SPLIT_WORDS = {
+    "train": ("train", "training"),
+    "valid": ("valid", "dev", "validation", "val", "eval"),
+    "test": ("test", "tst"),
+}
+_PLAIN_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
+
+
+@dataclass(frozen=True)
+class Query:
+    need: tuple[str, ...]
+    langs: tuple[str, ...]
+    encoding: str | None
+
+    def require_only_transcripts(self, source: Path, layout: str) -> None:
+        if "translation" in self.need:
+            cause = f"{layout} has no translations"
+            raise refuse("table-columns", source, cause, "Give a manifest with a translation column.")
+
+
+class Row(NamedTuple):
+    file: Path
+    """The file that lists this row."""
+    line: int
+    path: str = ""
+    """The audio as written there: relative to `file`, so that the row stays the same when the corpus moves."""
+    transcript: str = ""
+    translation: str = ""
+    speaker: str = ""
+    offset: float | None = None
+    """Where the clip starts, in seconds. None means the whole file."""
+    duration: float | None = None
+    """With an offset, the clip's length (None runs to the end). Without one it cuts nothing."""
+    problem: Problem | None = None
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One split of a corpus."""
+
+    name: Path
+    files: Sequence[Path]
+    """Every text file that the rows come from. They are read again only when one of these changes."""
+    rows: Callable[[Warn], Iterable[Row]]
+    version: object = None
+    """Anything else that the rows depend on, as JSON data."""
+
+
+Splits = dict[str, Listing]
+"""By "train", "valid" and "test". The key "any" is for what the user named outright, and serves every use."""
+
+
+def split_named(name: str) -> str | None:
+    """The split that a name such as `dev-clean` or `metadata_train` stands for."""
+    words = set(re.split(r"[^a-z]+", name.lower()))
+    found = [split for split, usual in _SPLIT_WORDS.items() if words.intersection(usual)]
+    return found[0] if len(found) == 1 else None
+
+
+def choose_by_name(paths: Iterable[Path], name: Callable[[Path], str]) -> dict[str, list[Path]]:
+    """The candidates for each split. One named just `train` beats `train_old`, and `dev` beats `eval`."""
+    groups: dict[str, list[Path]] = {}
+    for path in paths:
+        if split := split_named(name(path)):
+            groups.setdefault(split, []).append(path)
+    for split, group in groups.items():
+        exact = ([path for path in group if name(path).lower() == word] for word in _SPLIT_WORDS[split])
+        groups[split] = next(filter(None, exact), group)
+    return groups
+
+
+def ambiguous(folder: Path, candidates: Sequence[Path]) -> Listing:
+    """A split with several candidates. It is refused only if it is used."""
+    names = ", ".join(path.name for path in candidates[:20])
+
+    def rows(warn: Warn) -> Iterable[Row]:
+        raise refuse("data-ambiguous", folder, f"any of these could be meant: {names}", "Give one of them.")
+
+    return Listing(folder, [], rows)
+
+
+def entries(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """What a folder holds with these lower-case endings, in a fixed order."""
+    return _listed(folder, lambda entry: entry.name.lower().endswith(suffixes))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return _listed(folder, lambda entry: entry.is_dir())
+
+
+def _listed(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[Path]:
+    try:
+        with os.scandir(folder) as found:
+            names = [entry.name for entry in found if wanted(entry) and not entry.name.startswith(CLUTTER)]
+    except OSError:
+        return []
+    return [folder / name for name in sorted(names)]
+
+
+def keyed_lines(file: Path, query: Query, warn: Warn) -> Iterator[tuple[int, str, str, Problem | None]]:
+    """For each line `ID REST`: its number, the id, the rest, and whether it is damaged."""
+    with open_text(file, query.encoding, warn=warn, allow_damage=True) as text, reading(file):
+        for line, content in numbered_lines(file, text):
+            if fields := content.split(maxsplit=1):
+                if is_damaged(content):
+                    key = "" if is_damaged(fields[0]) else fields[0]
+                    yield line, key, "", damaged_line(f"{file}:{line}")
+                else:
+                    yield line, fields[0], "".join(fields[1:]).strip(), None
+
+
+def parse_seconds(text: str) -> float:
+    """Seconds in "62.5", "62,5", "62.5 s", "62500 ms" or "0:01:02.5". Raises ValueError."""
+    text = "".join(text[:64].lower().split())
+    scale = 0.001 if text.endswith("ms") else 1
+    text = re.sub(r"(ms|sec|s)$|['’]", "", text)
+    if "," in text and "." in text:
+        text = text.replace(min(",.", key=text.index), "")
+    parts = text.replace(",", ".").split(":")
+    if len(parts) > 3 or not all(map(_PLAIN_NUMBER.fullmatch, parts)):
+        raise ValueError(text)
+    seconds = scale * sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
+    if seconds > 1e12:
+        raise ValueError(text)
+    return seconds
+
+
+def bad_times(where: str, cause: str) -> Problem:
+    return Problem(
+        "audio-span-invalid", where, cause, "Give seconds from the start of the file, such as 12.5."
+    )
+
+
+def empty_text(where: str, column: str) -> Problem:
+    return Problem("text-empty", where, f"the {column} is empty", "Fill it in, or delete the row.")

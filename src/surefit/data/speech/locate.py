@@ -1,0 +1,130 @@
+"""Finding the file that a row names, also when the row was written on another machine."""
+
+import difflib
+import os
+import re
+import unicodedata
+from bisect import bisect
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from surefit.media.audio import AUDIO_SUFFIXES
+
+USUAL_SUBFOLDERS = ("clips", "wavs", "wav", "audio", "audios", "recordings")
+_USUAL_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
+_MOST_NAMES = 200_000
+# A root, a drive letter, a URL's scheme, or a placeholder such as SpeechBrain's {data_root}.
+_ANCHOR = re.compile(r"/|[A-Za-z]+:/|\$\{?\w+\}?/|\{\w+\}/")
+
+
+class Found(NamedTuple):
+    folder: str
+    name: str
+    status: os.stat_result
+
+
+class Locator:
+    """Its methods run once for each of a million rows, so they use strings and remember folders."""
+
+    def __init__(self) -> None:
+        self._folders = lru_cache(maxsize=4096)(self._find_folders)
+        self._names = lru_cache(maxsize=256)(_names_by_fold)
+        self._bases = lru_cache(maxsize=16)(_bases)
+
+    def find(self, listed_in: Path, path: str) -> Found | None:
+        """The file that `path`, in forward slashes, means when it is written in the file `listed_in`."""
+        folder, slash, name = path.rpartition("/")
+        folders = self._folders(listed_in, folder + slash)
+        has_suffix = name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
+        names = (name,) if has_suffix else (*(name + suffix for suffix in _USUAL_SUFFIXES), name)
+        for folder in folders:
+            for name in names:
+                if status := _status(folder, name):
+                    return Found(folder, name, status)
+            for name in names:
+                real = self._names(folder).get(_fold(name)) if name else None
+                if real and (status := _status(folder, real)):
+                    return Found(folder, real, status)
+        return None
+
+    def advice(self, listed_in: Path, path: str) -> str | None:
+        """Why a file was not found, if that can be told."""
+        if re.match(r"(?!file)[a-z0-9]{2,}://", path):
+            return "Download the audio first, and list the files."
+        folder, slash, name = path.rpartition("/")
+        folders = self._folders(listed_in, folder + slash)
+        for candidate in folders:
+            if near := nearest_name(Path(candidate) / name):
+                return f"The nearest name in {candidate} is {near}."
+        return None if folders else f"Its folder was not found in {listed_in.absolute().parent}."
+
+    def _find_folders(self, listed_in: Path, written: str) -> tuple[str, ...]:
+        written = os.path.expanduser(written) if written.startswith("~/") else written  # noqa: PTH111
+        if Path(written).is_absolute() and os.path.isdir(written):  # noqa: PTH112
+            return (str(Path(written)),)
+        parts = [part for part in written.split("/") if part not in ("", ".")]
+        # The start of another machine's path means nothing here, so its longest end that exists is used.
+        tails = [parts[cut:] for cut in range(len(parts) + 1)] if _ANCHOR.match(written) else [parts]
+        for tail in tails[-32:]:
+            found = [self._descend(base, tail) for base in self._bases(listed_in, bool(tail))]
+            if any(found):
+                return tuple(dict.fromkeys(filter(None, found)))
+        return ()
+
+    def _descend(self, folder: str, parts: list[str]) -> str | None:
+        for part in parts:
+            real = part if _status(folder, part) else self._names(folder).get(_fold(part))
+            if not real:
+                return None
+            folder = os.path.join(folder, real)  # noqa: PTH118
+        return os.path.realpath(folder) if ".." in parts else folder
+
+
+def nearest_name(path: Path) -> str | None:
+    """The name in `path`'s folder that was most likely meant."""
+    names = sorted(islice(_names_in(path.parent), _MOST_NAMES))
+    stem = _fold(path.stem)
+    other_suffix = (name for name in names if _fold(name.rpartition(".")[0]) == stem)
+    place = bisect(names, path.name)
+    close = difflib.get_close_matches(path.name[:255], names[max(place - 500, 0) : place + 500], 1, 0.8)
+    return next(other_suffix, None) or next(iter(close), None)
+
+
+def _bases(listed_in: Path, has_folder: bool) -> list[str]:
+    home = listed_in.absolute().parent
+    bases = [home, *(home / name for name in (*USUAL_SUBFOLDERS, listed_in.stem))]
+    with suppress(OSError):
+        bases.append(Path.cwd())
+    # Recipes keep their lists in data/train/ or filelists/, and write paths from the recipe's root.
+    bases += home.parents[:2] if has_folder else ()
+    return [str(base) for base in bases if os.path.isdir(base)]  # noqa: PTH112
+
+
+def _status(folder: str, name: str) -> os.stat_result | None:
+    try:
+        return os.stat(folder + os.sep + name)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+
+
+def _names_in(folder: str | Path) -> Iterator[str]:
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        yield from (entry.name for entry in entries)
+
+
+def _fold(name: str) -> str:
+    """Windows ignores case, and macOS also ignores how an accented letter is composed."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _names_by_fold(folder: str) -> dict[str, str]:
+    """A folder's names by their folded form. Two that fold alike give no match."""
+    names: dict[str, str] = {}
+    for name in islice(_names_in(folder), _MOST_NAMES):
+        folded = _fold(name)
+        names[folded] = "" if folded in names else name
+    return names

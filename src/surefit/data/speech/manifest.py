@@ -1,0 +1,142 @@
+"""Tables of clips: the names that their columns go by, and what their cells mean."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from difflib import SequenceMatcher
+from pathlib import Path
+
+from surefit.core.problems import Problem
+from surefit.core.textfile import Warn
+from surefit.data.speech.listing import Listing, Query, Row, bad_times, parse_seconds
+from surefit.data.table import Column, read_table
+from surefit.media.audio import AUDIO_SUFFIXES
+
+_PATH = """audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_path
+    file_name audio wav file clip recording sound_file mp3 flac"""
+_TRANSCRIPT = """text sentence transcription src_text wrd words transcripts normalized_text raw_transcription
+    source_text source_sentence txt annotation label"""
+_TRANSLATION = "tgt_text target_text translated_text target_sentence target tgt"
+_SPEAKER = "speaker_id speaker_name spk_id spk client_id voice"
+_TIMES = {
+    "start": "start offset begin start_time begin_time onset tmin",
+    "end": "end stop end_time stop_time tmax",
+    "duration": "duration dur",
+}
+_IN_SECONDS = ("", "s", "sec", "secs", "seconds", "ss.msec", "hh:mm:ss.ms")
+_IN_MILLISECONDS = ("ms", "msec", "milliseconds")
+_AUDIO_SUFFIXES = tuple(AUDIO_SUFFIXES)
+
+
+def manifest(path: Path, query: Query) -> Listing:
+    return Listing(path, [path], lambda warn: manifest_rows(path, query, warn))
+
+
+def manifest_rows(path: Path, query: Query, warn: Warn) -> Iterator[Row]:
+    table = read_table(path, columns(query.need), query.encoding, headerless=_name_columns, warn=warn)
+    for line, cells in table:
+        if isinstance(cells, Problem):
+            yield Row(path, line, problem=cells)
+            continue
+        transcript = cells.get("transcript") or cells.get("raw_text", "")
+        texts = (transcript, cells.get("translation", ""), cells.get("speaker", ""))
+        try:
+            yield Row(path, line, cells["path"], *texts, *_span(cells))
+        except ValueError as error:
+            yield Row(path, line, "", *texts, problem=bad_times(f"{path}:{line}", str(error)))
+
+
+def columns(need: Sequence[str]) -> list[Column]:
+    # fairseq calls whatever is to be predicted tgt_text.
+    target = () if "translation" in need else ("tgt_text", "target_text")
+    return [
+        Column("path", (*_PATH.split(), "utt_id", "utterance_id", "id", "name")),
+        Column("transcript", (*_TRANSCRIPT.split(), *target), "transcript" in need),
+        Column("translation", tuple(_TRANSLATION.split()), "translation" in need),
+        Column("speaker", tuple(_SPEAKER.split()), "speaker" in need),
+        *(
+            Column(name + suffix, tuple(word + unit for word in words.split() for unit in units), False)
+            for name, words in _TIMES.items()
+            for suffix, units in (("", _IN_SECONDS), ("_ms", _IN_MILLISECONDS))
+        ),
+    ]
+
+
+def _span(cells: dict[str, str]) -> tuple[float | None, float | None]:
+    start, end = _time(cells, "start"), _time(cells, "end")
+    if end is not None:
+        start = start or 0.0
+        if end <= start:
+            raise ValueError(f"the clip ends at {end:g} s, which is not after its start at {start:g} s")
+        return start, end - start
+    try:
+        duration = _time(cells, "duration")
+    except ValueError:
+        if start is None:
+            return None, None
+        raise
+    if duration == 0 and start is not None:
+        raise ValueError("the clip's duration is 0")
+    return start, duration
+
+
+def _time(cells: dict[str, str], name: str) -> float | None:
+    if text := cells.get(name):
+        scale = 1.0
+    elif text := cells.get(name + "_ms"):
+        scale = 0.001
+        if re.fullmatch(r"\d{1,3},\d{3}", text):
+            raise ValueError(f"the comma in the {name}, {text} ms, could mark thousands or decimals")
+    else:
+        return None
+    if text.lower() in ("nan", "na", "n/a", "none", "null") or (name != "start" and text in ("-1", "-1.0")):
+        return None
+    try:
+        return parse_seconds(text) * scale
+    except ValueError:
+        raise ValueError(f"the {name}, {text[:40]!r}, is not a time") from None
+
+
+def _name_columns(rows: list[list[str]]) -> list[str | None] | None:
+    """Name the columns of a table without a header, unless they could be read in more than one way."""
+    table = list(zip(*rows, strict=True))
+    files = [place for place, cells in enumerate(table) if _all_alike(cells, _is_audio_name)]
+    bare_ids = not files and _all_alike(table[0], _is_id) and 2 * len(set(table[0])) > len(rows)
+    if len(files) != 1 and not bare_ids:
+        return None
+    path = files[0] if files else 0
+    others = [place for place, cells in enumerate(table) if place != path and any(cells)]
+    names = {path: "path"}
+    if len(others) == 1:
+        names[others[0]] = "transcript"
+    elif len(others) == 2:
+        first, second = others
+        speakers = [place for place in others if _are_speakers(table[place])]
+        if _say_the_same(table[first], table[second]) or (bare_ids and not speakers):
+            names |= {first: "raw_text", second: "transcript"}  # LJSpeech: as printed, then as spoken.
+        elif len(speakers) == 1 and any(" " in cell for place in others for cell in table[place]):
+            names |= {place: "speaker" if place in speakers else "transcript" for place in others}
+    return [names.get(place) for place in range(len(table))] if len(names) > 1 else None
+
+
+def _all_alike(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
+    """Most cells pass, and so does the first, which would otherwise be a header in unknown words."""
+    return test(cells[0]) and 2 * sum(map(test, cells)) > len(cells)
+
+
+def _is_audio_name(cell: str) -> bool:
+    return cell.lower().endswith(_AUDIO_SUFFIXES)
+
+
+def _is_id(cell: str) -> bool:
+    return re.fullmatch(r"[\w./\\-]{1,200}", cell) is not None and any(map(str.isdigit, cell))
+
+
+def _are_speakers(cells: Sequence[str]) -> bool:
+    names = set(cells)
+    return len(names) <= len(cells) * 2 / 3 and all(re.fullmatch(r"[\w-]+", name) for name in names)
+
+
+def _say_the_same(first: Sequence[str], second: Sequence[str]) -> bool:
+    pairs = list(zip(first, second, strict=True))[:50]
+    alike = sum(SequenceMatcher(None, a[:150].lower(), b[:150].lower()).ratio() > 0.8 for a, b in pairs)
+    return 2 * alike > len(pairs)

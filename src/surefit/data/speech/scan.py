@@ -1,0 +1,167 @@
+"""Decoding every clip once, and remembering what was found for as long as its file stays the same."""
+
+import hashlib
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefit.core.problems import Problem, SurefitError
+from surefit.core.reporter import Reporter
+from surefit.data.corpus import row_hash
+from surefit.data.speech.sealed import drafting, seal, unseal
+from surefit.media.audio import read_span
+from surefit.media.decoders import Decoder, inaccessible, open_decoder
+
+FORMAT = 1
+
+RESULT = np.dtype(
+    [("stamp", "<u8"), ("content", "<u8"), ("seconds", "<f4"), ("rate", "<i4"), ("fault", "<i4")]
+)
+"""`fault` is 0, or a place in the list of faults."""
+Fault = tuple[str, str, str]
+"""A problem's id, cause and fix."""
+Span = tuple[str, float, float | None]
+"""A file, an offset and a duration."""
+_Outcome = tuple[int, float, int] | Problem
+
+# These say nothing about the file itself, so the next start tries again.
+_PASSING = ("extra-missing", "file-unreadable", "data-path-missing")
+_CLIPS_IN_A_JOB = 32
+_MOST_THREADS = 16
+
+
+def file_stamp(path: str, status: os.stat_result) -> int:
+    """Changes when the file does. The change time catches copies that keep the modification time."""
+    return row_hash(f"{path!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}") or 1
+
+
+def span_stamp(file: int, offset: float, duration: float | None) -> int:
+    return file if not offset and duration is None else row_hash(f"{file} {offset} {duration}") or 1
+
+
+class Scan:
+    """What is known of each distinct clip. `stamps` and `files` have an entry for each row, 0 if it has no file."""
+
+    def __init__(self, entry: Path, stamps: NDArray[np.uint64], files: NDArray[np.uint64]) -> None:
+        self._path = entry / f"scan-{FORMAT}"
+        distinct, self._first_rows, self._clip_of_row = np.unique(
+            stamps, return_index=True, return_inverse=True
+        )
+        self._files = files[self._first_rows]
+        self._results = np.zeros(len(distinct), RESULT)
+        self._results["stamp"] = distinct
+        self._known = distinct == 0
+        self._faults: dict[Fault, int] = {("", "", ""): 0}
+        if stored := unseal(self._path, RESULT):
+            earlier, faults = stored
+            _, here, there = np.intersect1d(
+                distinct, earlier["stamp"], assume_unique=True, return_indices=True
+            )
+            self._results[here], self._known[here] = earlier[there], True
+            used, places = np.unique(self._results["fault"], return_inverse=True)
+            self._results["fault"] = np.array([self._number(*faults[number]) for number in used])[places]
+
+    def by_row(self) -> tuple[NDArray[np.void], list[Fault]]:
+        return self._results[self._clip_of_row], list(self._faults)
+
+    def complete(self, span_of_row: Callable[[int], Span], name: str, reporter: Reporter) -> None:
+        """Decode the clips that are new or have changed."""
+        unknown = np.flatnonzero(~self._known)
+        if not len(unknown):
+            return
+        reporter.phase(f"checking the audio of {name}", len(unknown))
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        stop = threading.Event()
+        running: deque[tuple[NDArray[np.intp], Future[list[_Outcome]]]] = deque()
+        with ThreadPoolExecutor(threads, "surefit-scan") as pool:
+            try:
+                for clips in self._jobs(unknown):
+                    spans = [span_of_row(row) for row in self._first_rows[clips].tolist()]
+                    running.append((clips, pool.submit(_inspect_all, spans, stop)))
+                    if len(running) > 2 * threads:
+                        self._record(*running.popleft(), reporter)
+                while running:
+                    self._record(*running.popleft(), reporter)
+            finally:
+                stop.set()
+                self._save()  # Also after Ctrl-C: a long scan then goes on where it stopped.
+
+    def _jobs(self, clips: NDArray[np.intp]) -> Iterator[NDArray[np.intp]]:
+        """The clips in the listing's order, except that those of one file stay together."""
+        clips = clips[np.argsort(self._first_rows[clips])]
+        _, first, file = np.unique(self._files[clips], return_index=True, return_inverse=True)
+        order = np.argsort(first[file], kind="stable")
+        clips, file = clips[order], file[order]
+        start = 0
+        for boundary in np.flatnonzero(np.diff(file, append=-1)) + 1:
+            if boundary - start >= _CLIPS_IN_A_JOB or boundary == len(clips):
+                yield clips[start:boundary]
+                start = int(boundary)
+
+    def _record(self, clips: NDArray[np.intp], job: Future[list[_Outcome]], reporter: Reporter) -> None:
+        self._results[["content", "seconds", "rate", "fault"]][clips] = [
+            (0, 0, 0, self._number(found.id, found.cause, found.fix))
+            if isinstance(found, Problem)
+            else (*found, 0)
+            for found in job.result()
+        ]
+        self._known[clips] = True
+        reporter.advance(len(clips))
+
+    def _number(self, id: str, cause: str, fix: str) -> int:
+        return self._faults.setdefault((id, cause, fix), len(self._faults))
+
+    def _save(self) -> None:
+        lasting = np.array([id not in _PASSING for id, _, _ in self._faults])
+        with drafting(self._path) as file:
+            seal(
+                file,
+                self._results[self._known & lasting[self._results["fault"]]].tobytes(),
+                list(self._faults),
+            )
+
+
+def _inspect_all(spans: list[Span], stop: threading.Event) -> list[_Outcome]:
+    """Each span's content hash, seconds and rate. A file is hashed and opened once for all its spans."""
+    outcomes: list[_Outcome] = []
+    for path, group in groupby(spans, key=lambda span: span[0]):
+        with ExitStack() as stack:
+            decoder, digest = None, b""
+            for _, offset, duration in group:
+                if stop.is_set():
+                    return outcomes
+                try:
+                    decoder = decoder or stack.enter_context(open_decoder(path))
+                    digest = digest or _digest(path)
+                    outcomes.append(_inspect(decoder, digest, offset, duration))
+                except SurefitError as error:
+                    outcomes.append(error.problems[0])
+                    stack.close()  # A decoder that has failed may fail the next span too.
+                    decoder = None
+    return outcomes
+
+
+def _inspect(decoder: Decoder, digest: bytes, offset: float, duration: float | None) -> _Outcome:
+    frames = sum(map(len, read_span(decoder, offset, duration)))
+    # The file's bytes, not its samples: lossy decoders round differently from one machine to the next.
+    content = row_hash(digest, f"{offset:.3f} {duration or 0:.3f}") or 1
+    return content, frames / decoder.rate, decoder.rate
+
+
+def _digest(path: str) -> bytes:
+    digest = hashlib.sha256()
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            while block := file.read(1 << 16):
+                digest.update(block)
+    except OSError as error:
+        raise inaccessible(path, error) from error
+    return digest.digest()
