@@ -105,7 +105,7 @@ def detect_encoding(path: Path, encoding: str | None = None, *, warn: Warn | Non
                 "text-encoding",
                 path,
                 f"the file is not UTF-8; it is read as {guess}, a guess that gives text like {word[-40:]!r}",
-                "If that looks wrong, save the file as UTF-8 or name its encoding, as in data.encoding=cp1251.",
+                "If that is wrong, save the file as UTF-8 or name its encoding, as in data.encoding=cp1251.",
             )
         )
     return guess

@@ -60,7 +60,8 @@ def read_span(decoder: Decoder, offset: float = 0.0, duration: float | None = No
             "audio-span-outside",
             decoder.path,
             f"the clip {edge}, past the end of the file" + (f" ({length:.2f} s)" if length else ""),
-            "Give times in seconds, or name the unit in the header, as in start_ms and end_ms.",
+            "Give times in seconds, or in columns named like start_ms. If the clips are already cut out, "
+            "remove the times.",
         )
 
 

@@ -15,6 +15,7 @@ import soundfile
 from numpy.typing import NDArray
 
 from surefit.core.problems import SurefitError, first_line, refuse
+from surefit.media import mp3
 
 Samples = NDArray[np.float32]
 
@@ -31,6 +32,7 @@ _CONTAINER_MAGIC = re.compile(
     rb"....(ftyp|moov|mdat)|\x1aE\xdf\xa3|\xff[\xf0\xf1\xf8\xf9]|0&\xb2u|#!AMR|RIFF....AVI |FLV\x01",
     re.DOTALL,
 )
+_WRONG_SIZE = re.compile(r"(?:data|SSND|Data Size|riff|Riff size) *: (\d+) \(should be (\d+)\)")
 _BLOCK_FRAMES = 1 << 17
 _RATES = range(1000, 768_001)
 _REPLACE = "Copy or export the file again, or take it out of the data."
@@ -40,7 +42,7 @@ class Decoder(ABC):
     path: str | Path
     rate: int
     seconds: float | None
-    """The length that the file claims."""
+    """The length, if the file states it exactly."""
 
     @abstractmethod
     def blocks(self, start: int, count: int | None) -> Iterator[Samples]:
@@ -50,7 +52,9 @@ class Decoder(ABC):
         return refuse("audio-unreadable", self.path, cause, _REPLACE)
 
     def cut_short(self, frames: int) -> SurefitError:
-        return self.damaged(f"the file is cut short: it ends after {frames / self.rate:.2f} s")
+        return self.damaged(
+            f"the file is damaged or cut short: its sound ends after {frames / self.rate:.2f} s"
+        )
 
 
 @contextmanager
@@ -115,9 +119,14 @@ class _Sound(Decoder):
         # Windows needs text to reach its wide-character API; elsewhere a name need not be valid text.
         name = os.fspath(path) if sys.platform == "win32" else os.fsencode(path)
         self._file = stack.enter_context(_ForwardFile(name))
+        if self._file.format == "RAW":  # A guess from the extension, which would turn any file into noise.
+            raise _not_audio(path, b"")
+        length_is_exact = self._file.frames < 2**62
+        if self._file.subtype == "MPEG_LAYER_III":
+            length_is_exact = self._reopen_mp3(stack)
         self._position = 0
         self.rate = self._file.samplerate
-        self.seconds = self._file.frames / self.rate
+        self.seconds = self._file.frames / self.rate if length_is_exact else None
 
     def blocks(self, start: int, count: int | None) -> Iterator[Samples]:
         file = self._file
@@ -135,6 +144,32 @@ class _Sound(Decoder):
                 yield block if block.ndim == 1 else _mix(block.T)
         except soundfile.SoundFileError as error:
             raise self.damaged(f"the file is damaged or cut short ({first_line(error)})") from error
+        if self.seconds is not None and end - start > 0.1 * self.rate:
+            raise self.cut_short(start)
+        if end == file.frames and _log_shows_a_cut(file.extra_info):
+            raise self.cut_short(end)
+
+    def _reopen_mp3(self, stack: ExitStack) -> bool:
+        """Make sure that all of the file can be read, and say whether it states its length."""
+        try:
+            file = stack.enter_context(Path(self.path).open("rb"))  # noqa: SIM115
+            start, frame = mp3.find_first_frame(file)
+            size = os.fstat(file.fileno()).st_size
+        except OSError as error:
+            raise inaccessible(self.path, error) from error
+        if mp3.states_length(frame):
+            return True
+        if header := mp3.generous_header(frame, size):
+            self._file = stack.enter_context(_ForwardFile(mp3.WithHeader(header, file, start, size)))
+        return False
+
+
+def _log_shows_a_cut(log: str) -> bool:
+    """libsndfile reads what is left of a WAV or Ogg file that was cut short, and only its log tells."""
+    if sizes := _WRONG_SIZE.search(log):
+        # A recorder that cannot go back writes a huge size, and some programs count the header in.
+        return int(sizes[2]) + 256 < int(sizes[1]) < 0x7FFF0000
+    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log
 
 
 class _Container(Decoder):
@@ -165,7 +200,12 @@ class _Container(Decoder):
         self._first, self._fresh = first, True
         self.rate = first.sample_rate
         self._tick = float(stream.time_base or 1 / self.rate)
-        self.seconds = stream.duration * self._tick if stream.duration else None
+        # Other containers only estimate their length, and Matroska's is that of its longest track.
+        self.seconds = None
+        if "mp4" in self._container.format.name and stream.duration:
+            self.seconds = stream.duration * self._tick
+        elif "matroska" in self._container.format.name and len(self._container.streams) == 1:
+            self.seconds = (self._container.duration or 0) / av.time_base or None
 
     def blocks(self, start: int, count: int | None) -> Iterator[Samples]:
         with self._decoding():
@@ -177,8 +217,7 @@ class _Container(Decoder):
                 position += len(block)
                 if count is not None and position >= start + count:
                     return
-        # Only MP4's index gives an exact length; the other containers estimate theirs.
-        if "mp4" in self._container.format.name and 0 < position < ((self.seconds or 0) - 0.5) * self.rate:
+        if 0 < position < ((self.seconds or 0) - 0.5) * self.rate:
             raise self.cut_short(position)
 
     def _from(self, start: int) -> Iterator[tuple[int, Samples]]:

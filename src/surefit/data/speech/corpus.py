@@ -107,7 +107,7 @@ class SpeechCorpus(Corpus):
         places: dict[tuple[str, str], int] = {}
         self._place_of_row = np.full(len(self), -1, np.int32)
         self._respelt: dict[int, str] = {}
-        missing = 0
+        missing, warned = 0, False
         for row, (texts, listed_in, offset, duration) in enumerate(self._index):
             reporter.advance()
             if not texts.path:
@@ -118,6 +118,13 @@ class SpeechCorpus(Corpus):
                 fix = f"{_RELATIVE} {advice}" if advice else _RELATIVE
                 self.reject(row, "data-path-missing", f"{texts.path[:300]} does not exist", fix)
                 continue
+            if found.folder != found.others_in and not warned:
+                cause = (
+                    f"{texts.path} was found in {found.folder}, but the rows before it in {found.others_in}"
+                )
+                fix = "Check that it is the right file. To be sure, write each path from the table's folder."
+                reporter.problem(warning("audio-folder-differs", self.where(row), cause, fix))
+                warned = True
             written = texts.path.rpartition("/")[2]
             suffix = found.name[len(written) :] if found.name.startswith(written) else ""
             if found.name != written + suffix:

@@ -38,7 +38,7 @@ class Row(NamedTuple):
     """The file that lists this row."""
     line: int
     path: str = ""
-    """The audio as written there: relative to `file`, so that the row stays the same when the corpus moves."""
+    """The audio as written there. Keep it relative to `file`, so that a corpus may move during a run."""
     transcript: str = ""
     translation: str = ""
     speaker: str = ""

@@ -7,6 +7,7 @@ import unicodedata
 from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
@@ -25,31 +26,44 @@ class Found(NamedTuple):
     folder: str
     name: str
     status: os.stat_result
+    others_in: str
+    """Where the files written with the same folder were found. If this differs, it may be a namesake."""
+
+
+@dataclass
+class _Candidates:
+    """The folders that a written folder may mean, best first, and the one where a file was first found."""
+
+    folders: tuple[str, ...]
+    used: str | None = None
 
 
 class Locator:
     """Its methods run once for each of a million rows, so they use strings and remember folders."""
 
     def __init__(self) -> None:
-        self._folders = lru_cache(maxsize=4096)(self._find_folders)
+        self._candidates = lru_cache(maxsize=4096)(lambda *place: _Candidates(self._folders(*place)))
         self._names = lru_cache(maxsize=256)(_names_by_fold)
         self._bases = lru_cache(maxsize=16)(_bases)
 
     def find(self, listed_in: Path, path: str) -> Found | None:
         """The file that `path`, in forward slashes, means when it is written in the file `listed_in`."""
         folder, slash, name = path.rpartition("/")
-        folders = self._folders(listed_in, folder + slash)
+        candidates = self._candidates(listed_in, folder + slash)
         has_suffix = name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
         names = (name,) if has_suffix else (*(name + suffix for suffix in _USUAL_SUFFIXES), name)
-        for folder in folders:
-            for name in names:
+        for folder in candidates.folders:
+            for name in self._spellings(folder, names):
                 if status := _status(folder, name):
-                    return Found(folder, name, status)
-            for name in names:
-                real = self._names(folder).get(_fold(name)) if name else None
-                if real and (status := _status(folder, real)):
-                    return Found(folder, real, status)
+                    candidates.used = candidates.used or folder
+                    return Found(folder, name, status, candidates.used)
         return None
+
+    def _spellings(self, folder: str, names: tuple[str, ...]) -> Iterator[str]:
+        yield from names
+        for name in names:
+            if real := self._names(folder).get(_fold(name)):
+                yield real
 
     def advice(self, listed_in: Path, path: str) -> str | None:
         """Why a file was not found, if that can be told."""
@@ -62,7 +76,7 @@ class Locator:
                 return f"The nearest name in {candidate} is {near}."
         return None if folders else f"Its folder was not found in {listed_in.absolute().parent}."
 
-    def _find_folders(self, listed_in: Path, written: str) -> tuple[str, ...]:
+    def _folders(self, listed_in: Path, written: str) -> tuple[str, ...]:
         written = os.path.expanduser(written) if written.startswith("~/") else written  # noqa: PTH111
         if Path(written).is_absolute() and os.path.isdir(written):  # noqa: PTH112
             return (str(Path(written)),)

@@ -48,7 +48,7 @@ def span_stamp(file: int, offset: float, duration: float | None) -> int:
 
 
 class Scan:
-    """What is known of each distinct clip. `stamps` and `files` have an entry for each row, 0 if it has no file."""
+    """What is known of each distinct clip, given each row's span stamp and file stamp (0 for no file)."""
 
     def __init__(self, entry: Path, stamps: NDArray[np.uint64], files: NDArray[np.uint64]) -> None:
         self._path = entry / f"scan-{FORMAT}"

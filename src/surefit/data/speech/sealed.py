@@ -1,4 +1,4 @@
-"""Cache files that are either whole or ignored: some bytes, an array of records, JSON notes and a checksum."""
+"""Cache files that are whole or ignored: some bytes, an array of records, JSON notes and a checksum."""
 
 import hashlib
 import json

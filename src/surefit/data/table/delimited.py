@@ -157,7 +157,7 @@ class _Rows:
         return cells
 
     def _join(self, text: str, ahead: deque[Line]) -> list[str] | None:
-        """The row, if the quote left open in `text` begins a cell of several lines. Takes them from `ahead`."""
+        """Take the row, if the open quote in `text` begins a cell whose other lines are in `ahead`."""
         parts = [text]
         size = len(text)
         for _, part in ahead:

@@ -139,7 +139,7 @@ def _rows_in(text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _members(text: str, opening: int) -> Generator[tuple[int, Any], None, int]:
-    """The values in the list or object at `opening`, each with its position. Returns the position after it."""
+    """The values in the list or object at `opening`, with their positions. Returns the position after it."""
     position = _skip(text, opening + 1)
     while not text.startswith(("]", "}"), position):
         if text[opening] == "{":
