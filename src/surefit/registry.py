@@ -12,6 +12,8 @@ from surefit.task import Task, TaskSpec
 _ENTRY_POINT_GROUP = "surefit.tasks"
 BUILT_IN = {
     "asr": "surefit.tasks.asr.settings:SPEC",
+    "denoise": "surefit.tasks.text.settings:DENOISE",
+    "translate": "surefit.tasks.text.settings:TRANSLATE",
 }
 
 

@@ -45,6 +45,26 @@ def decoder_loss(
 
     `states` are the encoder's output, and `state_mask` marks those that are not padding.
     """
+    inputs = _head_inputs(model, states, state_mask, batch)
+    return smoothed_loss(*inputs, batch["labels"], settings.label_smoothing, settings.softmax_temperature)
+
+
+@torch.no_grad()
+def example_losses(
+    model: Any, states: torch.Tensor, state_mask: torch.Tensor | None, batch: Batch, settings: LossSettings
+) -> torch.Tensor:
+    """Each example's part of `decoder_loss`, for scoring."""
+    inputs = _head_inputs(model, states, state_mask, batch)
+    _, each = _losses(*inputs, batch["labels"], settings.label_smoothing, settings.softmax_temperature)
+    grid = each.new_zeros(batch["decoder_input_ids"].shape)
+    grid.view(-1)[batch["label_places"]] = each
+    return grid.sum(1)
+
+
+def _head_inputs(
+    model: Any, states: torch.Tensor, state_mask: torch.Tensor | None, batch: Batch
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
+    """The decoder's state at each label, and the output layer's weight and bias."""
     mask = {} if state_mask is None else {"encoder_attention_mask": state_mask}
     # Padding is on the right, where causal attention hides it without a mask.
     hidden = model.get_decoder()(
@@ -56,9 +76,7 @@ def decoder_loss(
         hidden = hidden * config.d_model**-0.5
     head = model.get_output_embeddings()
     bias = model.final_logits_bias[0] if hasattr(model, "final_logits_bias") else head.bias
-    return smoothed_loss(
-        hidden, head.weight, bias, batch["labels"], settings.label_smoothing, settings.softmax_temperature
-    )
+    return hidden, head.weight, bias
 
 
 def smoothed_loss(
@@ -70,6 +88,18 @@ def smoothed_loss(
     temperature: float = 1.0,
 ) -> torch.Tensor:
     """`cross_entropy(linear(hidden, weight, bias) / temperature, labels)`, smoothed and summed, in fp32."""
+    return _losses(hidden, weight, bias, labels, smoothing, temperature)[0]
+
+
+def _losses(
+    hidden: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None,
+    labels: torch.Tensor,
+    smoothing: float,
+    temperature: float,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The sum, and each label's loss, which has no gradient."""
     if temperature != 1:
         hidden, bias = hidden / temperature, None if bias is None else bias / temperature
     return _ChunkedLoss.apply(hidden, weight, bias, labels, smoothing, torch.is_grad_enabled())
@@ -87,7 +117,7 @@ class _ChunkedLoss(torch.autograd.Function):
         labels: torch.Tensor,
         smoothing: float,
         learning: bool,
-    ) -> torch.Tensor:
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         to_hidden, to_weight, to_bias = (
             torch.zeros_like(tensor) if tensor is not None and learning and wanted else None
             for tensor, wanted in zip((hidden, weight, bias), ctx.needs_input_grad, strict=False)
@@ -97,13 +127,13 @@ class _ChunkedLoss(torch.autograd.Function):
         hidden, weight = hidden.to(dtype), weight.to(dtype)
         budget = _CPU_CHUNK_LOGITS if device == "cpu" else _GPU_CHUNK_LOGITS
         step = max(_FEWEST_CHUNK_ROWS, budget // len(weight))
-        total = hidden.new_zeros((), dtype=torch.float32)
+        each = hidden.new_empty(len(hidden), dtype=torch.float32)
         for start in range(0, len(hidden), step):
             rows, truth = hidden[start : start + step], labels[start : start + step, None]
             log_probs = torch.nn.functional.linear(rows, weight, bias).log_softmax(1, dtype=torch.float32)
-            total -= (1 - smoothing) * log_probs.gather(1, truth).sum()
+            each[start : start + step] = (smoothing - 1) * log_probs.gather(1, truth)[:, 0]
             if smoothing:
-                total -= smoothing * log_probs.mean(1).sum()
+                each[start : start + step] -= smoothing * log_probs.mean(1)
             if not learning:
                 continue
             errors = log_probs.exp_().sub_(smoothing / len(weight))
@@ -118,8 +148,9 @@ class _ChunkedLoss(torch.autograd.Function):
             elif to_weight is not None:
                 to_weight += errors.T @ rows
         ctx.save_for_backward(to_hidden, to_weight, to_bias)
-        return total
+        ctx.mark_non_differentiable(each)
+        return each.sum(), each
 
     @staticmethod
-    def backward(ctx: Any, scale: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: Any, scale: torch.Tensor, _: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         return (*(None if part is None else part.mul_(scale) for part in ctx.saved_tensors), None, None, None)

@@ -1,0 +1,74 @@
+"""Text corpora: one sentence a line, in a file for each language or in a table."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+from surefit.core.problems import Problem, SurefitError, collecting, refuse
+from surefit.core.reporter import Reporter
+from surefit.data.text.corpus import Part, TextCorpus
+from surefit.data.text.files import SPLIT_NAMES, direction_files, language_file, listed_files
+from surefit.data.text.languages import Direction, Language
+from surefit.data.text.lines import read_lines
+from surefit.data.text.tables import table_parts
+
+__all__ = ["Part", "TextCorpus", "read_monolingual", "read_parallel", "validation_source"]
+
+Key = TypeVar("Key")
+
+
+def read_monolingual(
+    source: Path, split: str, languages: Sequence[Language], encoding: str | None, reporter: Reporter
+) -> TextCorpus:
+    def part(language: Language) -> Part:
+        lines = read_lines(language_file(source, split, language, languages), encoding, reporter)
+        return Part(Direction(language, language), lines, lines)
+
+    return _corpus(source, languages, part)
+
+
+def read_parallel(
+    source: Path, split: str, directions: Sequence[Direction], encoding: str | None, reporter: Reporter
+) -> TextCorpus:
+    if source.is_file():
+        return TextCorpus(str(source), table_parts(source, directions, encoding, reporter))
+    read_once = cache(lambda path: read_lines(path, encoding, reporter))
+
+    def part(direction: Direction) -> Part:
+        return Part(direction, *map(read_once, direction_files(source, split, direction, directions)))
+
+    return _corpus(source, directions, part)
+
+
+def validation_source(source: Path, languages: Sequence[Language | Direction]) -> Path | None:
+    """The validation files beside the training files, like `data/dev` for `data/train`, if all are there."""
+    if listed_files(source):
+        return None
+
+    def files(at: Path, split: str) -> set[Path]:
+        directions = [each for each in languages if isinstance(each, Direction)]
+        singles = [each for each in languages if isinstance(each, Language)]
+        paths = {path for each in directions for path in direction_files(at, split, each, directions)}
+        return paths | {language_file(at, split, each, singles) for each in singles}
+
+    renamed = [source.parent / source.name.replace("train", name) for name in SPLIT_NAMES["valid"]]
+    for candidate in (source, *renamed):
+        with collecting([]):
+            if files(candidate, "valid").isdisjoint(files(source, "train")):
+                return candidate
+    return None
+
+
+def _corpus(source: Path, keys: Sequence[Key], read: Callable[[Key], Part]) -> TextCorpus:
+    problems: list[Problem] = []
+    parts = []
+    for key in keys:
+        with collecting(problems):
+            parts.append(part := read(key))
+            if not len(part):
+                fix = "Check that this is the file you meant."
+                raise refuse("empty-dataset", part.source.path, "the file has no text", fix)
+    if problems:
+        raise SurefitError(*problems)
+    return TextCorpus(str(source), parts)

@@ -1,0 +1,140 @@
+"""Finding each language's file, given a prefix, a folder, a pattern with `{lang}`, or a list of files."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from surefit.core.problems import SurefitError, refuse
+from surefit.core.textfile import reading
+from surefit.data.text.languages import UNNAMED, Direction, Language, matches, parse_language
+
+SPLIT_NAMES = {
+    "train": ("train",),
+    "valid": ("valid", "dev", "val", "validation"),
+    "test": ("test", "devtest", "valid", "dev", "val", "validation"),
+}
+_PLACEHOLDER = "{lang}"
+_SIDES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
+
+
+def listed_files(source: Path) -> list[Path]:
+    """The files of `a.txt,b.txt`, or the one file given, or none if `source` is of another kind."""
+    if source.is_file():
+        return [source]
+    paths = [Path(part) for part in str(source).split(",")]
+    return paths if len(paths) > 1 and paths[0].is_file() else []
+
+
+def language_file(source: Path, split: str, language: Language, all_languages: Sequence[Language]) -> Path:
+    if files := listed_files(source):
+        return _from_list(source, files, language, all_languages)
+    found = _candidates(source, split)
+    if language == UNNAMED and len(found) == 1:
+        return next(iter(found.values()))
+    return _pick(source, found, language)
+
+
+def direction_files(
+    source: Path, split: str, direction: Direction, all_directions: Sequence[Direction]
+) -> tuple[Path, Path]:
+    if files := listed_files(source):
+        languages = list(dict.fromkeys(language for each in all_directions for language in each))
+        if len(files) == 2 * len(all_directions):
+            at = 2 * all_directions.index(direction)
+            if direction.source == direction.target:
+                return files[at], files[at + 1]
+            files, languages = files[at : at + 2], list(direction)
+        first, second = (_from_list(source, files, language, languages) for language in direction)
+        return first, second
+    found = _candidates(source, split)
+    if direction.source != direction.target:
+        own = _of_direction(found, direction) or _of_direction(found, Direction(*direction[::-1])) or found
+        if all(matches(language, own) for language in direction) or not _sides(found, all_directions):
+            return _pick(source, own, direction.source), _pick(source, own, direction.target)
+    if sides := _sides(found, all_directions):
+        return sides
+    fix = "Give --langs, as in --langs en-de. Summaries go in a table, or in NAME.source and NAME.target."
+    raise _missing(source, found, "the source and the target", fix)
+
+
+def _sides(found: dict[str, Path], directions: Sequence[Direction]) -> tuple[Path, Path] | None:
+    pairs = ((found[first], found[second]) for first, second in _SIDES if first in found and second in found)
+    return next(pairs, None) if len(directions) == 1 else None
+
+
+def _candidates(source: Path, split: str) -> dict[str, Path]:
+    """The files that `source` may mean, by the part of the name that tells them apart."""
+    if _PLACEHOLDER in str(source):
+        pieces = str(source).split(_PLACEHOLDER)
+        pattern = re.compile(re.escape(pieces[0]) + "(.+)" + r"\1".join(map(re.escape, pieces[1:])))
+        paths = sorted(glob.glob("*".join(map(glob.escape, pieces))))  # noqa: PTH207
+        return {found[1]: Path(path) for path in paths if (found := pattern.fullmatch(path))}
+    if not source.is_dir():
+        return _starting_with(source.parent, source.name.rstrip(".") + ".")
+    for name in SPLIT_NAMES[split]:
+        if found := _starting_with(source, f"{name}.") or _starting_with(source / name, ""):
+            return found
+    return _starting_with(source, "")
+
+
+def _starting_with(folder: Path, start: str) -> dict[str, Path]:
+    with reading(folder):
+        paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return {
+        path.name.removeprefix(start).removesuffix(".txt"): path
+        for path in paths
+        if path.name.startswith(start) and not path.name.startswith(".") and path.is_file()
+    }
+
+
+def _of_direction(found: dict[str, Path], direction: Direction) -> dict[str, Path]:
+    """The files named like `train.en-de.en`."""
+    own = {}
+    for name, path in found.items():
+        pair, _, language = name.rpartition(".")
+        sides = pair.split("-")
+        if len(sides) == 2 and all(matches(one, [side]) for one, side in zip(direction, sides, strict=True)):
+            own[language] = path
+    return own
+
+
+def _pick(source: Path, found: dict[str, Path], language: Language) -> Path:
+    names = matches(language, found)
+    if len(names) == 1:
+        return found[names[0]]
+    if language == UNNAMED:
+        raise _missing(source, found, "one language", "Say which to read with --langs, as in --langs hi,kn.")
+    if names:
+        cause = f"{' and '.join(found[name].name for name in names)} could each be the {language} text"
+        raise refuse("language-tag-wrong", source, cause, "In --langs, spell it as the file's name does.")
+    fix = f"Check --langs and the path. A prefix such as data/train reads data/train.{language}."
+    raise _missing(source, found, str(language), fix)
+
+
+def _from_list(source: Path, files: list[Path], language: Language, languages: Sequence[Language]) -> Path:
+    """By name where every file is named for one of the languages, else by place."""
+    if len(files) != len(languages):
+        stem = files[0].with_suffix("")
+        hint = f" Or give the prefix, {stem}." if parse_language(files[0].suffix[1:]) in languages else ""
+        raise refuse(
+            "data-path-missing",
+            source,
+            f"the number of files, {len(files)}, is not the number of languages, {len(languages)}",
+            f"Give one file for each language of --langs, with commas between.{hint}",
+        )
+    named = [[path for path in files if matches(each, path.name.split("."))] for each in languages]
+    by_name = [paths[0] for paths in named if len(paths) == 1]
+    return (by_name if len(set(by_name)) == len(files) else files)[languages.index(language)]
+
+
+def _missing(source: Path, found: dict[str, Path], wanted: str, fix: str) -> SurefitError:
+    if not found:
+        cause = "there is no such file, and no file has this prefix"
+        return refuse("data-path-missing", source, cause, "Check the path. data/train reads data/train.hi.")
+    return refuse(
+        "data-path-missing",
+        source,
+        f"no file is named for {wanted}; there are: {', '.join(list(found)[:40])}",
+        fix,
+    )

@@ -1,0 +1,1 @@
+"""Text to text: denoising pre-training, translation and summaries."""

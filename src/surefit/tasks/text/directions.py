@@ -1,0 +1,90 @@
+"""Directions for the models that have no tags to steer them: T5, BART, and most of Marian's."""
+
+from collections.abc import Sequence
+
+from surefit.core.problems import refuse, warning
+from surefit.core.reporter import Reporter
+from surefit.data.text.languages import UNNAMED, Direction, parse_language
+from surefit.tasks.text import layouts
+from surefit.tasks.text.model import TextModel
+
+_UNNAMED = str(Direction(UNNAMED, UNNAMED))
+
+
+def settle_prefixes(
+    model: TextModel, directions: Sequence[Direction], given: str | None, training: bool
+) -> dict[Direction, str]:
+    """The text before each direction's sources. Without tags, it alone can say which language to write."""
+    known = {**_published_prefixes(model), **model.facts.directions}
+    must_steer = training and not model.codec.tags and len({target for _, target in directions}) > 1
+    if given is not None and must_steer:
+        cause = "one prefix cannot tell the model which of several languages to write"
+        raise refuse(
+            "setting-conflict", "data.prefix", cause, "Leave it out: each direction then gets its own."
+        )
+
+    def prefix(direction: Direction) -> str:
+        own = f"translate {direction.source} to {direction.target}:" if must_steer else ""
+        text = (known.get(str(direction)) or own if given is None else given).strip()
+        return text and f"{text} "
+
+    return {direction: prefix(direction) for direction in directions}
+
+
+def check_trained(model: TextModel, directions: Sequence[Direction], reporter: Reporter) -> None:
+    """Asked for a direction that it never learnt, a model would write some other language without a word."""
+    known = [name for name in {**_published_prefixes(model), **model.facts.directions} if name != _UNNAMED]
+    if not model.facts.directions:
+        check_marian(model, directions)
+    for direction in directions:
+        if (
+            not known
+            or str(direction) in known
+            or (direction.source == UNNAMED and _UNNAMED in model.facts.directions)
+        ):
+            continue
+        fix = f"Give one of its directions in --langs: {', '.join(known)}."
+        if not model.codec.tags:
+            cause = (
+                "the model must be told the direction"
+                if direction.source == UNNAMED
+                else f"the model has no direction {direction}"
+            )
+            raise refuse("language-tag-wrong", "data.langs", cause, f"{fix} Or instruct it with data.prefix.")
+        if model.facts.from_scratch:
+            reporter.problem(
+                warning("language-tag-wrong", "data.langs", f"the model never learnt {direction}", fix)
+            )
+
+
+def check_marian(model: TextModel, directions: Sequence[Direction]) -> None:
+    tokenizer = model.codec.tokenizer
+    own = [parse_language(getattr(tokenizer, key, None) or "") for key in ("source_lang", "target_lang")]
+    for direction in directions:
+        # Longer codes may name a family of languages, as `gem` and `ROMANCE` do.
+        wrong = [
+            language
+            for language, known in zip(direction, own, strict=True)
+            if known and len(known.code) == 2 and language != UNNAMED and language.code != known.code
+        ]
+        if wrong and str(direction) not in model.facts.directions:
+            raise refuse(
+                "language-tag-wrong",
+                "data.langs",
+                f"this model translates {tokenizer.source_lang}-{tokenizer.target_lang}, not {direction}",
+                f"Use another model, or retrain this one with model.add_langs={','.join(map(str, wrong))}.",
+            )
+
+
+def _published_prefixes(model: TextModel) -> dict[str, str]:
+    """T5's config lists them under names such as `translation_en_to_de`."""
+    if model.codec.layout is not layouts.T5:
+        return {}
+    prefixes = {}
+    for name, options in (getattr(model.codec.config, "task_specific_params", None) or {}).items():
+        if name == "summarization" or name.startswith("translation_"):
+            direction = (
+                "en-en" if name == "summarization" else name.removeprefix("translation_").replace("_to_", "-")
+            )
+            prefixes[direction] = options.get("prefix", "")
+    return prefixes

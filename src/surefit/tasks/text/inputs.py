@@ -1,0 +1,62 @@
+"""The lines that `predict` is given: from files, standard input and `--text`."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from surefit.core.problems import Problem, SurefitError
+from surefit.core.textfile import Warn, damaged_line, is_damaged
+from surefit.data.text.lines import file_rows
+from surefit.task import Request
+
+_STANDARD_INPUT = "standard input"
+_BLOCK_LINES = 256
+
+
+@dataclass(frozen=True)
+class Input:
+    where: str
+    text: str
+    problem: Problem | None = None
+
+
+def input_blocks(request: Request, encoding: str | None, warn: Warn) -> Iterator[list[Input]]:
+    """Lines in order, as many at a time as are worth sorting into batches."""
+    for name in request.inputs:
+        if name == "-" and sys.stdin.isatty():
+            yield from ([_typed(_STANDARD_INPUT, line.rstrip("\n"))] for line in sys.stdin)
+        elif name == "-":
+            # As a file, since telling the encoding takes more than one pass.
+            with TemporaryDirectory() as folder:
+                with (copy := Path(folder, "input")).open("wb") as file:
+                    shutil.copyfileobj(sys.stdin.buffer, file)
+                yield from _file_blocks(copy, _STANDARD_INPUT, encoding, warn)
+        else:
+            yield from _file_blocks(Path(name).expanduser(), name, encoding, warn)
+    for first in range(0, len(request.texts), _BLOCK_LINES):
+        yield [_typed("--text", text) for text in request.texts[first : first + _BLOCK_LINES]]
+
+
+def _typed(where: str, text: str) -> Input:
+    return Input(where, "", damaged_line(where)) if is_damaged(text) else Input(where, text)
+
+
+def _file_blocks(path: Path, name: str, encoding: str | None, warn: Warn) -> Iterator[list[Input]]:
+    block = []
+    try:
+        for number, row in file_rows(path, encoding, lambda problem: warn(problem.at(name))):
+            where = f"{name}:{number}"
+            block.append(
+                Input(where, where, row.at(where)) if isinstance(row, Problem) else Input(where, row[0])
+            )
+            if len(block) == _BLOCK_LINES:
+                yield block
+                block = []
+    except SurefitError as error:
+        problem = error.problems[0]
+        block.append(Input(name, name, replace(problem, where=problem.where.replace(str(path), name))))
+    if block:
+        yield block

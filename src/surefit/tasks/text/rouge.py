@@ -1,0 +1,33 @@
+"""ROUGE for any script. Google's rouge-score keeps only a-z and 0-9, so it scores every Hindi summary 0."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+
+import regex
+from rapidfuzz.distance import LCSseq
+
+ROUGE = ("rouge1", "rouge2", "rouge_l")
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_UNSPACED}]]+", regex.VERSION1)
+
+
+def rouge_scores(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, float]:
+    """The mean F1 of each kind, from 0 to 100, on lower-case words without stemming."""
+    pairs = [[_WORD.findall(text.lower()) for text in pair] for pair in zip(truths, outputs, strict=True)]
+    scores = [(_ngrams(*pair, 1), _ngrams(*pair, 2), _subsequence(*pair)) for pair in pairs]
+    return {name: 100 * fmean(each) for name, each in zip(ROUGE, zip(*scores, strict=True), strict=True)}
+
+
+def _ngrams(truth: list[str], output: list[str], order: int) -> float:
+    wanted, given = (
+        Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
+        for words in (truth, output)
+    )
+    return 2 * (wanted & given).total() / max(wanted.total() + given.total(), 1)
+
+
+def _subsequence(truth: list[str], output: list[str]) -> float:
+    numbers = {word: number for number, word in enumerate({*truth, *output})}
+    longest = LCSseq.similarity([numbers[word] for word in truth], [numbers[word] for word in output])
+    return 2 * longest / max(len(truth) + len(output), 1)

@@ -1,0 +1,73 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from surefit.core.settings import DataSettings, ModelSettings, Positive, Settings
+from surefit.task import TaskSpec
+from surefit.tasks.seq2seq.settings import DecodeSettings, LossSettings, VocabSize
+
+
+class TextModelSettings(ModelSettings):
+    vocab_size: VocabSize | None = None
+    """The most subword pieces for a model trained from scratch. Default: by the model's size."""
+    add_langs: list[str] = Field(default=[])
+    """Languages that the model lacks. Each gets a tag, and the characters of its text that are missing."""
+    devanagari: bool | None = None
+    """Map Indic scripts to Devanagari going in, and back coming out. Default: if the model expects it."""
+
+
+class TextDataSettings(DataSettings):
+    sampling_temperature: Annotated[Positive, Field(ge=0.1)] = 5.0
+    """Each language or direction is drawn in proportion to its lines to the power 1/T. 1 is as they come."""
+    max_tokens: Annotated[int, Field(ge=8, le=100_000)] | None = None
+    """The longest source or target, tags included. Default: the model's limit."""
+
+
+class TranslateDataSettings(TextDataSettings):
+    langs: list[str] = Field(default=[])
+    """Directions, as in `en-de,en-hi`. `en-en` is for summaries."""
+    truncate: bool = False
+    """Cut a source or target to `max_tokens` instead of skipping the pair. Summaries often need it."""
+    prefix: str | None = None
+    """Text put before every source. Default: what T5 expects, such as `summarize:`."""
+
+
+class DenoiseDataSettings(TextDataSettings):
+    mask_ratio: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    """The share of a line's words that are masked."""
+    mask_span: Annotated[float, Field(ge=0.1, le=100)] = 3.5
+    """The mean of the Poisson distribution of a masked span's length, in words."""
+    shuffle_sentences: bool = False
+    """For files with a document on each line: also shuffle its sentences."""
+
+
+class TextSettings(Settings):
+    model: TextModelSettings = TextModelSettings()
+    data: TextDataSettings = TextDataSettings()
+    loss: LossSettings = LossSettings()
+    decode: DecodeSettings = DecodeSettings()
+
+
+class TranslateSettings(TextSettings):
+    data: TranslateDataSettings = TranslateDataSettings()
+
+
+class DenoiseSettings(TextSettings):
+    data: DenoiseDataSettings = DenoiseDataSettings()
+
+
+MODEL_TYPES = ("mbart", "bart", "t5", "mt5", "m2m_100", "marian")
+
+TRANSLATE = TaskSpec(
+    settings=TranslateSettings,
+    create="surefit.tasks.text.translate:Translate",
+    default_model="mbart-small",
+    model_types=MODEL_TYPES,
+    demo="surefit.tasks.text.demo:translate",
+)
+DENOISE = TaskSpec(
+    settings=DenoiseSettings,
+    create="surefit.tasks.text.denoise:Denoise",
+    default_model="mbart-small",
+    demo="surefit.tasks.text.demo:denoise",
+)

@@ -1,0 +1,116 @@
+"""Tokenising a corpus once, into the cache, and saying where its text and the model do not agree."""
+
+import unicodedata
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from surefit.core.cache import cache_key, cached_folder
+from surefit.core.files import read_json, write_json
+from surefit.core.problems import Problem, warning
+from surefit.core.reporter import Reporter
+from surefit.data.text.languages import UNNAMED, Language
+from surefit.data.text.lines import Lines
+from surefit.data.text.records import Records, RecordWriter
+from surefit.media.scripts import script_name, script_share
+from surefit.tasks.text.codec import Codec
+
+TOKEN = np.dtype("<u4")
+_FORMAT = 1
+_SAMPLE_LINES = 300
+_LEAST_OWN_SCRIPT = 0.5
+_MANY_UNKNOWN = 0.01
+_HOPELESSLY_UNKNOWN = 0.25
+_MANY_CHANGED = 0.05
+# ALBERT's tokenizer, and so IndicBART's, writes these as a double quote.
+_QUOTES = str.maketrans("", "", "\"'`")
+
+
+def tokenise(
+    codec: Codec, lines: Lines, language: Language, target: bool, prefix: str, reporter: Reporter
+) -> tuple[Records, list[Problem]]:
+    """Every line's token ids, and what is amiss with the file as a whole."""
+    target = target and hasattr(codec.tokenizer, "spm_target")  # Only Marian cuts its two sides differently.
+
+    def fill(folder: Path) -> None:
+        reporter.phase(f"tokenising {lines.path.name}", len(lines))
+        total = unknown = 0
+        unknown_id = -1 if codec.unknown is None else codec.unknown
+        with RecordWriter(folder / "tokens") as writer:
+            for block in lines.blocks():
+                rows = codec.encode([prefix + line for line in block], language, target)
+                writer.add([np.array(row, TOKEN).tobytes() for row in rows])
+                tokens = list(chain.from_iterable(rows))
+                total, unknown = total + len(tokens), unknown + tokens.count(unknown_id)
+                reporter.advance(len(block))
+        write_json(folder / "about.json", {"unknown": unknown / max(total, 1)}, durable=False)
+
+    script = codec.converts(language) and language.script
+    folder = cached_folder(
+        "tokens", cache_key(_FORMAT, lines.digest, codec.fingerprint, script, target, prefix), fill
+    )
+    unknown = read_json(folder / "about.json")["unknown"]
+    return Records(folder / "tokens"), list(_problems(codec, lines, language, target, unknown))
+
+
+def line_tokens(tokens: Records, line: int) -> list[int]:
+    return np.frombuffer(tokens[line], TOKEN).tolist()
+
+
+def _problems(
+    codec: Codec, lines: Lines, language: Language, target: bool, unknown: float
+) -> Iterator[Problem]:
+    sample = lines.sample(_SAMPLE_LINES, 100_000)
+    text = " ".join(sample)
+    share = script_share(codec.outward(text, language), language.script) if language.script else None
+    if share is not None and share < _LEAST_OWN_SCRIPT:
+        yield warning(
+            "text-wrong-script",
+            lines.path,
+            f"it is read as {language}, but only {share:.0%} of its letters are in that language's script "
+            f"({language.script}); most are {script_name(text)}",
+            "Check that --langs and the files' names match what is in them.",
+        )
+    rows = codec.encode(sample, language, target) if sample else []
+    if unknown > _MANY_UNKNOWN:
+        characters = sorted(set(text) - {" "}, key=lambda character: (-text.count(character), character))
+        lost = [
+            character
+            for character in characters
+            if codec.unknown in codec.encode([character], language, target)[0]
+        ]
+        code = "LANGUAGE, with --langs" if language == UNNAMED else language.spelling
+        yield Problem(
+            "text-unknown-tokens",
+            str(lines.path),
+            f"{unknown:.0%} of its tokens are unknown to the model, which lacks "
+            + (" ".join(lost[:12]) or "some rare characters"),
+            f"Set model.add_langs={code} to add the missing characters, or use another model.",
+            "error" if unknown > _HOPELESSLY_UNKNOWN else "warning",
+        )
+    returned = [
+        (line, codec.decode(row, language))
+        for line, row in zip(sample, rows, strict=True)
+        if codec.unknown not in row
+    ]
+    changed = [
+        pair for pair in returned if len({_letters(codec.inward(line, language)) for line in pair}) > 1
+    ]
+    if len(changed) > _MANY_CHANGED * len(sample):
+        yield warning(
+            "tokenizer-changes-text",
+            lines.path,
+            f"the tokenizer changes {len(changed) / len(sample):.0%} of the lines: {changed[0][0][:80]!r} "
+            f"comes back as {changed[0][1][:80]!r}",
+            "The model can never write what is lost. If that matters, use another model.",
+        )
+
+
+def _letters(text: str) -> str:
+    """What a tokenizer must keep. Published ones all normalise spaces, joiners and compatibility forms."""
+    kept = (
+        character for character in text.translate(_QUOTES) if unicodedata.category(character)[0] not in "ZC"
+    )
+    return unicodedata.normalize("NFKC", "".join(kept)).replace(" ", "")

@@ -1,0 +1,153 @@
+"""Translation and summaries."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from surefit.core.problems import Problem
+from surefit.core.reporter import Reporter
+from surefit.core.units import counted
+from surefit.data.text import Part, TextCorpus, read_parallel, validation_source
+from surefit.data.text.languages import UNNAMED, Direction, parse_directions
+from surefit.task import Batch, Scores, Split
+from surefit.tasks.seq2seq.loss import decoder_loss
+from surefit.tasks.seq2seq.scores import translation_scores
+from surefit.tasks.text.base import Example, TextTask
+from surefit.tasks.text.directions import check_marian, check_trained, settle_prefixes
+from surefit.tasks.text.rouge import ROUGE, rouge_scores
+from surefit.tasks.text.settings import TranslateSettings
+from surefit.tasks.text.tokens import line_tokens
+
+_SAMPLES = 4
+_LENGTH_SAMPLE = 2000
+
+
+class Translate(TextTask[TranslateSettings]):
+    eval_cost = 2.0
+
+    def __init__(self, settings: TranslateSettings, reporter: Reporter) -> None:
+        super().__init__(settings, reporter)
+        self.directions = parse_directions(settings.data.langs) or [Direction(UNNAMED, UNNAMED)]
+        one_language = all(source == target for source, target in self.directions)
+        self._with_rouge = one_language or settings.eval.metric in ROUGE
+        first = "rouge_l" if one_language and settings.data.langs else "bleu"
+        self.metrics = dict.fromkeys((first, "bleu", "chrf", *ROUGE), "max")
+
+    def _read(self, source: Path, split: Split) -> TextCorpus:
+        return read_parallel(source, split, self.directions, self.settings.data.encoding, self.reporter)
+
+    def own_validation(self, source: Path) -> TextCorpus | None:
+        found = validation_source(source, self.directions)
+        return self.read(found, "valid") if found else None
+
+    def build(self, train: TextCorpus) -> None:
+        super().build(train)
+        check_marian(self.text, [each for each in self.directions if not any(map(self._is_added, each))])
+        self._prefixes = settle_prefixes(self.text, self.directions, self.settings.data.prefix, training=True)
+        self.text.facts.directions |= {str(direction): prefix for direction, prefix in self._prefixes.items()}
+        self._learn_output_lengths(train)
+
+    def open(self, folder: Path) -> None:
+        super().open(folder)
+        if self.settings.data.prefix is None:
+            check_trained(self.text, self.directions, self.reporter)
+        self._prefixes = settle_prefixes(
+            self.text, self.directions, self.settings.data.prefix, training=False
+        )
+
+    def load(self, corpus: TextCorpus, example: int, rng: np.random.Generator, training: bool) -> Example:
+        part, line = corpus.locate(example)
+        sides = zip(self.frames[part.direction], part.tokens, strict=True)
+        return Example(
+            *(frame.around(line_tokens(tokens, line), self.text.longest) for frame, tokens in sides)
+        )
+
+    def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
+        states = self.text.encode(batch["tokens"], batch["mask"])
+        loss = decoder_loss(self.model, states, batch["mask"], batch, self.settings.loss)
+        found = self.text.generate(states, batch["mask"], batch["prompts"])
+        return {"text": loss}, [outputs[0].tokens for outputs in found]
+
+    def score(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
+        codec = self.text.codec
+        rows: dict[Direction, list[dict[str, str]]] = {}
+        for example, tokens in zip(ids, outputs, strict=True):
+            part, line = corpus.locate(example)
+            language, truth = part.direction.target, part.target[line]
+            if (
+                codec.inward(truth, language) == truth
+            ):  # The user converted it; outputs come back in their own script.
+                truth = codec.outward(truth, language)
+            row = {"where": part.source.where(line), "truth": truth, "output": codec.decode(tokens, language)}
+            rows.setdefault(part.direction, []).append(row)
+        scores, signatures = {}, {}
+        for direction, own in rows.items():
+            truths, texts = ([row[key] for row in own] for key in ("truth", "output"))
+            scores[direction], signatures[direction] = translation_scores(
+                truths, texts, direction.target.code
+            )
+            if self._with_rouge:
+                scores[direction] |= rouge_scores(truths, texts)
+        names = next(iter(scores.values()))
+        metrics = {name: fmean(own[name] for own in scores.values()) for name in names}
+        if len(self.directions) == 1:
+            signed = signatures[self.directions[0]]
+        else:
+            metrics, signed = metrics | _by_direction(scores), _by_direction(signatures)
+        each = math.ceil(_SAMPLES / len(rows))
+        return Scores(metrics, [row for own in rows.values() for row in own[:each]], {"signatures": signed})
+
+    def _prefix(self, direction: Direction) -> str:
+        return self._prefixes[direction]
+
+    def _input_tokens(self, line: str, direction: Direction) -> list[int]:
+        return self.text.codec.encode([self._prefix(direction) + line], direction.source)[0]
+
+    def _too_long(
+        self,
+        corpus: TextCorpus,
+        part: Part,
+        side: int,
+        examples: NDArray[np.intp],
+        lengths: NDArray[np.int32],
+    ) -> None:
+        name, longest = ("source", "target")[side], self.text.longest
+        if self.settings.data.truncate:
+            self.reporter.note(
+                f"{part.sides[side].path.name}: {counted(len(examples), name)} cut to {longest:,} tokens"
+            )
+            return
+        fix = "Split it, or set data.truncate=true to cut it."
+        for example, length in zip(examples.tolist(), lengths.tolist(), strict=True):
+            where = part.sides[side].where(corpus.locate(example)[1])
+            cause = f"the {name} has {length:,} tokens, and the limit is {longest:,}"
+            corpus.faults.setdefault(example, Problem(f"{name}-too-long", where, cause, fix))
+
+    def _learn_output_lengths(self, train: TextCorpus) -> None:
+        """A limit that the data's targets keep well within, so that a rambling search ends early."""
+        samples = []
+        for part in train.parts:
+            lines = [part.line(row) for row in range(0, len(part), math.ceil(len(part) / _LENGTH_SAMPLE))]
+            encoded = (
+                self.text.codec.encode([side[line][:20_000] for line in lines], language, side is part.target)
+                for side, language in zip(part.sides, part.direction, strict=True)
+            )
+            samples.append(
+                np.array([[len(row) for row in rows] for rows in encoded]).clip(1, self.text.longest)
+            )
+        facts = self.text.facts
+        facts.output_ratio = round(
+            2 * max(float(targets.sum() / sources.sum()) for sources, targets in samples), 2
+        )
+        excess = (np.quantile(targets - facts.output_ratio * sources, 0.995) for sources, targets in samples)
+        facts.output_extra = 10 + math.ceil(max(0, *excess))
+
+
+def _by_direction(values: dict[Direction, dict[str, Any]]) -> dict[str, Any]:
+    return {f"{name}/{direction}": value for direction, own in values.items() for name, value in own.items()}
