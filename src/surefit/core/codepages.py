@@ -15,6 +15,7 @@ _ALPHABETS = {
     "mac_roman": _WESTERN,
     "cp850": _WESTERN,
 }
+_BESIDE_LATIN = re.compile(rb"(?<=[a-z])[\x80-\xff]+|(?<![\x80-\xff])[\x80-\xff]++(?=[a-z])")
 _PUNCTUATION = "‘’‚“”„«»–—…€£°§©®™×½•\xa0"
 _OTHER_SCRIPTS = ["cp1251", "cp1256", "cp1253", "cp1255", "cp874", "cp932", "gb18030", "cp949", "cp950"]
 _OTHER_SCRIPTS += ["koi8_r", "cp866", "euc_jp"]
@@ -24,11 +25,15 @@ def guess_code_page(lines: Sequence[bytes]) -> str | None:
     sample = b"\n".join(lines)
     high = sum(byte > 127 for byte in sample)
     in_long_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-    latin = max(_ALPHABETS, key=lambda name: _fit(sample, name))
-    if in_long_runs < 0.2 * high and _fit(sample, latin) >= 0.8:
+    in_latin_words = sum(map(len, _BESIDE_LATIN.findall(sample)))
+    fits = {name: _fit(sample, name) for name in _ALPHABETS}
+    latin = max(fits, key=fits.__getitem__)
+    scattered = in_long_runs < 0.2 * high
+    if (scattered and fits[latin] >= 0.8) or (in_latin_words > 0.7 * high and fits[latin] >= 0.95):
         return latin
-    fallback = latin if in_long_runs < 0.2 * high and _fit(sample, latin) >= 0.5 else None
-    return _other_script(sample) or fallback or ("cp1252" if high < 8 else None)
+    if scattered and fits[latin] >= 0.5:
+        return _other_script(sample) if in_latin_words < 0.5 * high and high >= 8 else latin
+    return _other_script(sample) or ("cp1252" if high < 8 else None)
 
 
 def _fit(sample: bytes, code_page: str) -> float:
@@ -37,7 +42,7 @@ def _fit(sample: bytes, code_page: str) -> float:
     counts = Counter(re.findall(r"[^\0-\x7f]", text))
     # A capital or an opening quote inside a lower-case word is a letter from some other code page.
     misplaced = sum(
-        found.isupper() or found in "‘‚“”„«»€£°§©®™×½•"
+        found.isupper() or found in "‘‚“”„«»–€£°§©®™×½•"
         for found in re.findall(r"(?<=[a-z])[^\0-\x7f](?=[a-z])", text)
     )
     explained = max(

@@ -85,7 +85,7 @@ def detect_encoding(path: Path, encoding: str | None = None, *, warn: Warn | Non
         if given and given.startswith(("utf-16", "utf-32")):
             return given if given.endswith(("-le", "-be")) else f"{given}-le"
         _refuse_binary(path, head)
-        foreign = _foreign_lines(path)
+        foreign = _foreign_lines(path, letters_per_line=4 if given else 0.25)
     if not foreign:
         return given if given and given.startswith("iso2022") else "utf-8"
     if given:
@@ -179,8 +179,10 @@ def _wide_encoding(head: bytes) -> str | None:
         text = head.decode(name, _MARK_DAMAGE)[:-1]
         plain = len(text.encode("ascii", "ignore").replace(b"\0", b""))
         flaws = len(_DAMAGE.findall(text)) + len(_CONTROL.findall(text))
-        if plain > most and flaws * 50 <= plain and plain >= len(text) * (0.1 if may_be_utf8 else 0.002):
-            best, most = name, plain
+        # Read in the wrong byte order, 一 is a letter too, but next to nothing becomes white space.
+        score = plain + 100 * sum(map(text.count, "\n\r\t "))
+        if score > most and flaws * 50 <= plain and plain > len(text) * (0.1 if may_be_utf8 else 0.002):
+            best, most = name, score
     return best
 
 
@@ -193,10 +195,11 @@ def _refuse_binary(path: Path, head: bytes) -> None:
         raise refuse("not-text", path, "this is not a text file", "Check that this is the file you meant.")
 
 
-def _foreign_lines(path: Path) -> list[bytes]:
+def _foreign_lines(path: Path, letters_per_line: float) -> list[bytes]:
     """Some lines that are not UTF-8, or none if the file is UTF-8, even with a damaged line here and there.
 
-    Text in a code page is almost never valid UTF-8 by chance, so a modest share of valid lines settles it.
+    Text in a code page is almost never valid UTF-8 by chance, so it is UTF-8 if it has so many valid
+    non-ASCII letters for each invalid line.
     """
     foreign: list[bytes] = []
     valid = invalid = 0
@@ -219,7 +222,7 @@ def _foreign_lines(path: Path) -> list[bytes]:
                     invalid += 1
                     if len(foreign) < 500:
                         foreign.append(line[:2000])
-    return [] if valid * 4 >= invalid else foreign
+    return [] if valid >= letters_per_line * invalid else foreign
 
 
 def _refuse_damage(path: Path, encoding: str) -> None:

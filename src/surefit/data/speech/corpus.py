@@ -41,6 +41,7 @@ class SpeechCorpus(Corpus):
 
     def __init__(self, listing: Listing, query: Query, reporter: Reporter) -> None:
         self.name = str(listing.name)
+        self.langs = listing.langs
         self.faults = {}
         reporter.phase(f"reading {listing.name.name}")
         with locked_entry("speech", cache_key(listing.name.absolute())) as entry:

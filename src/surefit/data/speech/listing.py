@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,8 @@ class Listing:
     rows: Callable[[Warn], Iterable[Row]]
     version: object = None
     """Anything else that the rows depend on, as JSON data."""
+    langs: tuple[str, ...] = ()
+    """The language of the speech and then of the translation, as far as the layout tells them."""
 
 
 Splits = dict[str, Listing]
@@ -126,7 +129,7 @@ def keyed_lines(file: Path, query: Query, warn: Warn) -> Iterator[tuple[int, str
 
 def parse_seconds(text: str) -> float:
     """Seconds in "62.5", "62,5", "62.5 s", "62500 ms" or "0:01:02.5". Raises ValueError."""
-    text = "".join(text[:64].lower().split())
+    text = "".join(unicodedata.normalize("NFKC", text[:64]).lower().split()).replace("٫", ".")
     scale = 0.001 if text.endswith("ms") else 1
     text = re.sub(r"(ms|sec|s)$|['’]", "", text)
     if "," in text and "." in text:

@@ -25,10 +25,13 @@ _TIMES = {
 _IN_SECONDS = ("", "s", "sec", "secs", "seconds", "ss.msec", "hh:mm:ss.ms")
 _IN_MILLISECONDS = ("ms", "msec", "milliseconds")
 _AUDIO_SUFFIXES = tuple(AUDIO_SUFFIXES)
+COVOST = re.compile(r"covost_v2\.([^._]+)_([^.]+)\.(train|dev|test)\.tsv")
 
 
 def manifest(path: Path, query: Query) -> Listing:
-    return Listing(path, [path], lambda warn: manifest_rows(path, query, warn))
+    covost = COVOST.fullmatch(path.name)
+    langs = covost.group(1, 2) if covost else ()
+    return Listing(path, [path], lambda warn: manifest_rows(path, query, warn), langs=langs)
 
 
 def manifest_rows(path: Path, query: Query, warn: Warn) -> Iterator[Row]:
@@ -64,6 +67,8 @@ def columns(need: Sequence[str]) -> list[Column]:
 def _span(cells: dict[str, str]) -> tuple[float | None, float | None]:
     start, end = _time(cells, "start"), _time(cells, "end")
     if end is not None:
+        if start is None and ("start" in cells or "start_ms" in cells):
+            raise ValueError("the clip has an end but no start")
         start = start or 0.0
         if end <= start:
             raise ValueError(f"the clip ends at {end:g} s, which is not after its start at {start:g} s")

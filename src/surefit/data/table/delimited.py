@@ -90,7 +90,7 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     for line in lines:
         head.append(line)
         size += len(line[1])
-        if size and (len(head) >= SAMPLE_ROWS or size > 2 * LONGEST_LINE):
+        if len(head) >= SAMPLE_ROWS or size > 2 * LONGEST_LINE:
             break
     return head
 

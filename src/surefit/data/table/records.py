@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
@@ -26,12 +26,13 @@ LONGEST_DOCUMENT = 200_000_000
 
 # Numbers stay as they were typed, so that a transcript of 1.50 is not turned into 1.5.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
-_GAP = re.compile(r"[\s,:]*")
+_COMMENT = r"(?:#|//|```)[^\n]*+"
+_GAP = re.compile(rf"(?:[\s,:]++|{_COMMENT})*+")
 _Record = tuple[int, Any]
 
 
 def looks_like_json(head: str) -> bool:
-    return re.match(r"""\s*(\{\s*["'}]|\[\s*[{\]])""", head) is not None
+    return re.match(rf"""(?:\s++|{_COMMENT})*+(\{{\s*["'}}]|\[\s*[{{\]])""", head) is not None
 
 
 def read_records(path: Path, file: TextIO, columns: Sequence[Column]) -> Iterator[TableRow]:
@@ -45,7 +46,7 @@ def read_records(path: Path, file: TextIO, columns: Sequence[Column]) -> Iterato
     start = file.tell()
     head = file.read(LONGEST_LINE)
     file.seek(start)
-    records = _lines(path, file) if _is_json_lines(head) else _document(path, file)
+    records = _lines(path, file) if _is_json_lines(head) else _document(path, file, is_row)
     sample = list(islice(records, SAMPLE_ROWS))
     objects = [value for _, value in sample if isinstance(value, dict)]
     if (objects or not sample) and not any(map(is_row, objects)):
@@ -87,29 +88,29 @@ def _flatten(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _is_json_lines(head: str) -> bool:
-    lines = [line for line in head.split("\n", 20)[:20] if line.strip()]
-    whole = sum(line.lstrip().startswith("{") and line.rstrip(", \t").endswith("}") for line in lines)
+    lines = [line for line in head[_skip(head, 0) :].split("\n", 20)[:20] if line.strip()]
+    whole = sum(line.lstrip().startswith("{") and line.count("{") <= line.count("}") for line in lines)
     opens_a_list = lines[0].lstrip().startswith("[") or lines[0].rstrip().endswith(("[", "{"))
     return len(lines) > 1 and 2 * whole >= len(lines) and not opens_a_list
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[_Record]:
     for line, text in numbered_lines(path, file):
-        if text.strip():
+        if _skip(text, 0) < len(text):
             try:
                 yield line, _DECODER.decode(text.strip().removesuffix(","))
             except (json.JSONDecodeError, RecursionError) as error:
                 yield line, _malformed(path, line, _syntax(error))
 
 
-def _document(path: Path, file: TextIO) -> Iterator[_Record]:
+def _document(path: Path, file: TextIO, is_row: Callable[[Any], bool]) -> Iterator[_Record]:
     text = file.read(LONGEST_DOCUMENT + 1)
     if len(text) > LONGEST_DOCUMENT:
         cause = f"a JSON document may hold {LONGEST_DOCUMENT:,} characters at most"
         raise refuse("file-too-large", path, cause, "Save it as JSON Lines, with one object on each line.")
     line, counted_to = 1, 0
     try:
-        for position, value in _rows_in(text):
+        for position, value in _rows_in(text, is_row):
             line, counted_to = line + text.count("\n", counted_to, position), position
             yield line, value
     except (json.JSONDecodeError, RecursionError) as error:
@@ -117,7 +118,8 @@ def _document(path: Path, file: TextIO) -> Iterator[_Record]:
         raise refuse("table-row-malformed", where, _syntax(error), "Correct the JSON there.") from None
 
 
-def _rows_in(text: str) -> Iterator[tuple[int, Any]]:
+def _rows_in(text: str, is_row: Callable[[Any], bool]) -> Iterator[tuple[int, Any]]:
+    """Each row with its position: in a list, a map from ids or a list under one key, or on its own."""
     position = _skip(text, 0)
     while position < len(text):
         if text[position] == "[":
@@ -129,7 +131,7 @@ def _rows_in(text: str) -> Iterator[tuple[int, Any]]:
             alone = position == _skip(text, 0) and _skip(text, end) == len(text)
             if alone and inner and all(isinstance(item, dict) for item in inner):
                 yield from _members(text, position)
-            elif alone and len(lists) == 1:
+            elif alone and len(lists) == 1 and not is_row(value):
                 start = next(start for start, item in _members(text, position) if item == lists[0])
                 yield from _members(text, start)
             else:

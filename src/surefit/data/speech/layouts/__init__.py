@@ -9,7 +9,7 @@ from pathlib import Path
 
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
-from surefit.data.speech.layouts import common_voice, kaldi, librispeech, pairs, tables
+from surefit.data.speech.layouts import common_voice, kaldi, librispeech, mustc, pairs, tables
 from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, entries, subfolders
 from surefit.data.speech.locate import nearest_name
 
@@ -17,6 +17,7 @@ LAYOUTS: list[Callable[[Path, Query], Splits]] = [
     common_voice.splits,
     kaldi.splits,
     librispeech.splits,
+    mustc.splits,
     tables.splits,
     pairs.splits,
 ]

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from surefit.core.problems import refuse
 from surefit.data.speech.listing import Query, Splits, ambiguous, entries
-from surefit.data.speech.manifest import manifest
+from surefit.data.speech.manifest import COVOST, manifest
 
 _SPLITS = {"train": "train", "dev": "valid", "test": "test"}
-_COVOST = re.compile(r"covost_v2\.([^._]+)_([^.]+)\.(train|dev|test)\.tsv")
 
 
 def splits(source: Path, query: Query) -> Splits:
@@ -24,7 +23,7 @@ def splits(source: Path, query: Query) -> Splits:
             "train": manifest(source, query),
             "valid": manifest(dev, query),
         }
-    covost = [found for entry in entries(folder, (".tsv",)) if (found := _COVOST.fullmatch(entry.name))]
+    covost = [found for entry in entries(folder, (".tsv",)) if (found := COVOST.fullmatch(entry.name))]
     has_own_splits = (folder / "train.tsv").is_file() and (folder / "validated.tsv").is_file()
     if covost and ("translation" in query.need or not has_own_splits):
         return _covost(folder, covost, query)
