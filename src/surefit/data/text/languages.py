@@ -92,6 +92,7 @@ def matches(wanted: Language, spellings: Iterable[str]) -> list[str]:
     return (
         [spelling for spelling, other in known.items() if other.spelling == wanted.spelling]
         or [spelling for spelling, other in known.items() if other == wanted]
+        or [spelling for spelling, other in known.items() if close(other) and other.script == wanted.script]
         or [spelling for spelling, other in known.items() if close(other)]
     )
 

@@ -51,6 +51,8 @@ class Codec:
         special = {*tokenizer.all_special_tokens, *self.tags, "<s>", "</s>"} & self.vocabulary.keys()
         self.special = {*map(self.vocabulary.__getitem__, special), *self.masks} - {self.unknown}
         self._backend = getattr(tokenizer, "backend_tokenizer", None)
+        self.has_two_sides = hasattr(tokenizer, "spm_target")
+        """Marian cuts sources and targets into different pieces."""
 
     @cached_property
     def masks(self) -> list[int]:
@@ -124,7 +126,7 @@ class Codec:
             self._backend.encode_special_tokens = True
             rows = [row.ids for row in self._backend.encode_batch_fast(lines, add_special_tokens=False)]
         else:
-            side = {"text_target" if target else "text": lines}
+            side = {"text_target" if target and self.has_two_sides else "text": lines}
             rows = self.tokenizer(**side, add_special_tokens=False, verbose=False)["input_ids"]
         return [row if self.special.isdisjoint(row) else self._spelt_out(row) for row in rows]
 
@@ -138,6 +140,11 @@ class Codec:
         """So that plain `tokenizer(text)` frames a source of `direction` as training did."""
         tokenizer = self.tokenizer
         if self.layout is layouts.INDICBART:
+            # As IndicBART's files load, these are not marked as special, and would show in decoded text.
+            unmarked = [name for name in ("<s>", "</s>", *self.tags) if name in self.vocabulary]
+            tokenizer.add_special_tokens(
+                {"extra_special_tokens": unmarked}, replace_extra_special_tokens=False
+            )
             tag = self.tag(direction.source)
             self._backend.post_processor = processors.TemplateProcessing(  # type: ignore[union-attr]
                 single=f"$A </s> {tag}",

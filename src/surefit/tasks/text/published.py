@@ -35,8 +35,8 @@ def load_codec(folder: Path, devanagari: bool | None) -> Codec:
             "token-id-out-of-range", folder, cause, "Use the tokenizer that came with these weights."
         )
     # Without its files, transformers makes a tokenizer of special tokens alone, and says nothing.
-    if len(codec.vocabulary) - len(codec.special) < 8:
-        cause = "the tokenizer's files are missing"
+    if len(codec.vocabulary) - len(codec.special) < 8 or ("FROM" in codec.layout.source and not codec.tags):
+        cause = "the tokenizer's files are missing or incomplete"
         raise refuse("model-incomplete", folder, cause, "Copy them into this folder, beside config.json.")
     return codec
 

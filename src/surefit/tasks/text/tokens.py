@@ -32,7 +32,7 @@ def tokenise(
     codec: Codec, lines: Lines, language: Language, target: bool, prefix: str, reporter: Reporter
 ) -> tuple[Records, list[Problem]]:
     """Every line's token ids, and what is amiss with the file as a whole."""
-    target = target and hasattr(codec.tokenizer, "spm_target")  # Only Marian cuts its two sides differently.
+    target = target and codec.has_two_sides
 
     def fill(folder: Path) -> None:
         reporter.phase(f"tokenising {lines.path.name}", len(lines))

@@ -1,0 +1,50 @@
+"""Text tasks driven by hand, without the engine."""
+
+import numpy as np
+import torch
+
+from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer, resolve
+from surefit.registry import create_task, task_spec
+from surefit.task import Request
+
+
+def make(name, model, langs, settings=None):
+    values = {"task": name, "model.name": str(model), "data.langs": langs, **(settings or {})}
+    events = []
+    task = create_task(resolve(task_spec(name).settings, [Layer(values)]), Reporter(events.append))
+    task.events = events
+    return task
+
+
+def built(name, model, langs, source, settings=None):
+    task = make(name, model, langs, settings)
+    corpus = task.read(source, "train")
+    torch.manual_seed(0)
+    task.build(corpus)
+    task.measure(corpus)
+    task.model.eval()
+    return task, corpus
+
+
+def opened(name, folder, langs, settings=None):
+    task = make(name, folder, langs, settings)
+    task.open(folder)
+    task.model.eval()
+    return task
+
+
+def example(task, corpus, number, seed=0):
+    return task.load(corpus, number, np.random.default_rng(seed), True)
+
+
+def pieces(task, tokens):
+    return task.text.codec.tokenizer.convert_ids_to_tokens(tokens)
+
+
+def problems(task):
+    return [event for event in task.events if event["event"] == "problem"]
+
+
+def predicted(task, *texts):
+    return [result["text"] for result in task.predict(Request(texts=texts))]
