@@ -5,6 +5,8 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from surefit.core.problems import SurefitError
 from surefit.media.audio import read_audio, stream_audio, write_wav
@@ -51,6 +53,16 @@ def test_every_format_is_read_whole_in_part_and_as_a_stream(tmp_path, suffix, ra
 def test_m4a_and_video_containers_are_read_whatever_their_name(tmp_path, suffix, codec):
     path = save_container(tmp_path / f"a.{suffix}", codec, staircase(4, 48000))
     assert_is_staircase(path.rename(tmp_path / "запись.wav"), 4, slack=0.06)
+
+
+@pytest.mark.parametrize("chunk", [b"", b"LIST\5\0\0\0INFOx\0", b"JUNK\0\4\0\0" + bytes(1024)], ids=len)
+def test_plain_wav_gives_the_same_samples_as_libsndfile(tmp_path, chunk):
+    path = save_sound(tmp_path / "a.wav", np.random.default_rng(0).uniform(-1, 1, 140_000))
+    expected = soundfile.read(path, dtype="float32")[0]
+    content = path.read_bytes()
+    path.write_bytes(content[:36] + chunk + content[36:] + b"id3 \4\0\0\0tags")
+    np.testing.assert_array_equal(read_audio(path, 8000), expected, strict=True)
+    np.testing.assert_array_equal(read_audio(path, 8000, 1, 2), expected[8000:24000])
 
 
 def test_a_missing_extra_is_named(tmp_path):
@@ -106,6 +118,27 @@ def test_other_content_is_never_read_as_noise(tmp_path, suffix):
     (tmp_path / f"a.{suffix}").write_bytes(b"This is no sound. " * 500)
     with pytest.raises(SurefitError, match=r"audio-unreadable|extra-missing"):
         read_audio(tmp_path / f"a.{suffix}", 16000)
+
+
+@pytest.mark.parametrize("suffix", ["wav", "flac", "mp3", "ogg", "m4a"])
+def test_a_file_with_wrong_bytes_gives_samples_or_a_refusal(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    whole = (
+        save_container(path, "aac", tone(0.2, 48000)) if suffix == "m4a" else save_sound(path)
+    ).read_bytes()
+
+    @given(st.dictionaries(st.integers(-700, 100), st.integers(0, 255), min_size=1, max_size=6))
+    def check(changes):
+        content = bytearray(whole)
+        for place, byte in changes.items():
+            content[place % len(content)] = byte
+        path.write_bytes(content)
+        try:
+            assert np.isfinite(read_audio(path, 8000)).all()
+        except SurefitError as error:
+            assert error.problems[0].id in ("audio-unreadable", "audio-empty")
+
+    check()
 
 
 def test_a_span_may_overshoot_a_little_but_not_by_much(tmp_path):

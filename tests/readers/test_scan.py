@@ -120,9 +120,9 @@ def test_an_interrupted_scan_goes_on_where_it_stopped(tmp_path):
 
 
 def test_processes_that_start_together_share_one_scan(table):
-    code = "import sys; from tests.readers.sounds import *; read(sys.argv[1], reporter=(r := Listener())); print(r.decoded)"
+    code = "from tests.readers.sounds import *; import sys; r = Listener(); read(sys.argv[1], reporter=r)"
     root = Path(__file__).parents[2]
-    command = [sys.executable, "-c", code, table]
+    command = [sys.executable, "-c", f"{code}; print(r.decoded)", table]
     processes = [subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE) for _ in range(3)]
     assert sorted(int(process.communicate()[0]) for process in processes) == [0, 0, 5]
 

@@ -53,7 +53,8 @@ def texts(alphabet):
         '[\n{"path": "a.wav", "text": "one, two"},\n{"path": "b.wav", "text": "três"},\n]',
         '{"n": 2, "data": [{"path": "a.wav", "text": "one, two"}, {"path": "b.wav",\n"text": "três"}\n]}',
         '{"u1": {"path": "a.wav", "text": "one, two"},\n"u2": {"path": "b.wav", "text": "três"}}',
-        '{\n"audio": {"path": "a.wav"},\n"text": "one, two"\n}\n{\n"audio": {"path": "b.wav"},\n"text": "três"\n}',
+        '{\n"audio": {"path": "a.wav"},\n"text": "one, two"\n}\n'
+        '{\n"audio": {"path": "b.wav"},\n"text": "três"\n}',
     ],
 )
 def test_tables_as_people_save_them_give_the_same_rows(tmp_path, text):

@@ -17,7 +17,7 @@ Warn = Callable[[Problem], None]
 _BLOCK = 1 << 20
 _HEAD = 1 << 16
 _MARK_DAMAGE = "surefit-mark-damage"
-codecs.register_error(_MARK_DAMAGE, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_DAMAGE, lambda error: ("\udcff", error.end))
 _DAMAGE = re.compile("[\0\ud800-\udfff]")
 _CONTROL = re.compile("[\x01-\x08\x0e-\x19\x1c-\x1f]")
 

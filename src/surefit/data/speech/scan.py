@@ -142,8 +142,8 @@ def _inspect_all(spans: list[Span], stop: threading.Event) -> list[_Outcome]:
                     decoder = decoder or stack.enter_context(open_decoder(path))
                     digest = digest or _digest(path)
                     outcomes.append(_inspect(decoder, digest, offset, duration))
-                except SurefitError as error:
-                    outcomes.append(error.problems[0])
+                except (SurefitError, OSError) as error:
+                    outcomes += (inaccessible(path, error) if isinstance(error, OSError) else error).problems
                     stack.close()  # A decoder that has failed may fail the next span too.
                     decoder = None
     return outcomes
@@ -158,10 +158,7 @@ def _inspect(decoder: Decoder, digest: bytes, offset: float, duration: float | N
 
 def _digest(path: str) -> bytes:
     digest = hashlib.sha256()
-    try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            while block := file.read(1 << 16):
-                digest.update(block)
-    except OSError as error:
-        raise inaccessible(path, error) from error
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        while block := file.read(1 << 16):
+            digest.update(block)
     return digest.digest()
