@@ -63,6 +63,12 @@ def test_columns_are_not_guessed_when_in_doubt(manifest, text):
         read(manifest(text))
 
 
+def test_a_table_that_mixes_splits_gets_a_warning(manifest):
+    listener = Listener()
+    read(manifest("path,text,split\na1.wav,a,train\na2.wav,b,test"), reporter=listener)
+    assert [problem["cause"][-11:] for problem in listener.problems] == ["test, train"]
+
+
 def test_need_decides_which_texts_must_be_there(manifest):
     table = manifest("audio\tsrc_text\ttgt_text\na1.wav\thello\thola\na2.wav\t\tadiós\na2.wav\tbye\t")
     assert fault_places(read(table)) == {"list.csv:3": "text-empty"}

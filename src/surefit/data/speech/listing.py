@@ -89,30 +89,33 @@ def choose_by_name(paths: Iterable[Path], name: Callable[[Path], str]) -> dict[s
 
 def ambiguous(folder: Path, candidates: Sequence[Path]) -> Listing:
     """A split with several candidates. It is refused only if it is used."""
-    names = ", ".join(path.name for path in candidates[:20])
+    listed = ", ".join(path.name for path in candidates[:20])
 
     def rows(warn: Warn) -> Iterable[Row]:
-        raise refuse("data-ambiguous", folder, f"any of these could be meant: {names}", "Give one of them.")
+        raise refuse("data-ambiguous", folder, f"any of these could be meant: {listed}", "Give one of them.")
 
     return Listing(folder, [], rows)
 
 
 def entries(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """What a folder holds with these lower-case endings, in a fixed order."""
+    return [folder / name for name in names(folder, suffixes)]
+
+
+def names(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
     return _listed(folder, lambda entry: entry.name.lower().endswith(suffixes))
 
 
 def subfolders(folder: Path) -> list[Path]:
-    return _listed(folder, lambda entry: entry.is_dir())
+    return [folder / name for name in _listed(folder, lambda entry: entry.is_dir())]
 
 
-def _listed(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[Path]:
+def _listed(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[str]:
     try:
         with os.scandir(folder) as found:
-            names = [entry.name for entry in found if wanted(entry) and not entry.name.startswith(CLUTTER)]
+            return sorted(one.name for one in found if wanted(one) and not one.name.startswith(CLUTTER))
     except OSError:
         return []
-    return [folder / name for name in sorted(names)]
 
 
 def keyed_lines(file: Path, query: Query, warn: Warn) -> Iterator[tuple[int, str, str, Problem | None]]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
-from surefit.core.problems import Problem
+from surefit.core.problems import Problem, warning
 from surefit.core.textfile import Warn
-from surefit.data.speech.listing import Listing, Query, Row, bad_times, parse_seconds
+from surefit.data.speech.listing import Listing, Query, Row, bad_times, parse_seconds, split_named
 from surefit.data.table import Column, read_table
 from surefit.media.audio import AUDIO_SUFFIXES
 
@@ -36,16 +36,22 @@ def manifest(path: Path, query: Query) -> Listing:
 
 def manifest_rows(path: Path, query: Query, warn: Warn) -> Iterator[Row]:
     table = read_table(path, columns(query.need), query.encoding, headerless=_name_columns, warn=warn)
+    splits: set[str] = set()
     for line, cells in table:
         if isinstance(cells, Problem):
             yield Row(path, line, problem=cells)
             continue
+        if (split := cells.get("split")) and len(splits) < 10:
+            splits.add(split)
         transcript = cells.get("transcript") or cells.get("raw_text", "")
         texts = (transcript, cells.get("translation", ""), cells.get("speaker", ""))
         try:
             yield Row(path, line, cells["path"], *texts, *_span(cells))
         except ValueError as error:
             yield Row(path, line, "", *texts, problem=bad_times(f"{path}:{line}", str(error)))
+    if len({split_named(split) for split in splits} - {None}) > 1:
+        cause = f"every row is used, though the split column holds {', '.join(sorted(splits))[:100]}"
+        warn(warning("table-columns", path, cause, "Save each split as a table of its own."))
 
 
 def columns(need: Sequence[str]) -> list[Column]:
@@ -56,6 +62,7 @@ def columns(need: Sequence[str]) -> list[Column]:
         Column("transcript", (*_TRANSCRIPT.split(), *target), "transcript" in need),
         Column("translation", tuple(_TRANSLATION.split()), "translation" in need),
         Column("speaker", tuple(_SPEAKER.split()), "speaker" in need),
+        Column("split", ("set", "subset", "partition"), False),
         *(
             Column(name + suffix, tuple(word + unit for word in words.split() for unit in units), False)
             for name, words in _TIMES.items()

@@ -10,7 +10,7 @@ from pathlib import Path
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
 from surefit.data.speech.layouts import common_voice, kaldi, librispeech, mustc, pairs, tables
-from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, entries, subfolders
+from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, names, subfolders
 from surefit.data.speech.locate import nearest_name
 
 LAYOUTS: list[Callable[[Path, Query], Splits]] = [
@@ -72,10 +72,10 @@ def _search(source: Path, query: Query, depth: int) -> Splits:
 
 
 def _unknown(source: Path) -> SurefitError:
-    names = ", ".join(entry.name for entry in entries(source, ("",))[:8])
+    held = ", ".join(names(source, ("",))[:8])
     return refuse(
         "empty-dataset",
         source,
-        f"no transcripts were found in this folder, which holds {names or 'nothing'}",
+        f"no transcripts were found in this folder, which holds {held or 'nothing'}",
         "Give a table with the columns path and transcript, or a corpus folder of a kind in docs/data.md.",
     )

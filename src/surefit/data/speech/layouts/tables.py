@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surefit.core.problems import refuse
-from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, entries
+from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, entries, names
 from surefit.data.speech.manifest import manifest
 from surefit.data.table import TABLE_SUFFIXES
 from surefit.media.audio import AUDIO_SUFFIXES
@@ -16,7 +16,7 @@ def splits(source: Path, query: Query) -> Splits:
             raise refuse("not-text", source, "this is one recording, not a list of clips", fix)
         return {"any": manifest(source, query)}
     tables = entries(source, TABLE_SUFFIXES)
-    recordings = {entry.stem for entry in entries(source, tuple(AUDIO_SUFFIXES))} if tables else set()
+    recordings = {name.rpartition(".")[0] for name in names(source, tuple(AUDIO_SUFFIXES))}
     tables = [table for table in tables if table.stem not in recordings and table.is_file()]
     named = choose_by_name(tables, lambda table: table.stem)
     whole = [table for table in tables if table.stem.lower() in ("metadata", "manifest", "transcripts")]
