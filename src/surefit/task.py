@@ -48,7 +48,7 @@ class Recipe:
     fewest_updates: int
     """A shorter run is warned that it will learn little."""
     micro_batch: float
-    """The size of one forward pass on a CPU. A GPU starts from the whole batch and halves it until it fits."""
+    """The size of one forward pass on a CPU. A GPU halves the whole batch until it fits."""
     warmup: float = 0.1
     schedule: str = "linear"
     weight_decay: float = 0.01
@@ -171,10 +171,10 @@ class Task(ABC, Generic[SettingsT, CorpusT, ExampleT]):
         """One example as the model sees it, shown with the plan."""
         return None
 
-    def initialise(self, batch: Batch) -> None:  # noqa: B027
+    def initialise(self, batch: Batch) -> None:
         """Set weights from the first update's whole batch. Called once, on one rank, never on a resume."""
 
-    def illustrate(self, corpus: CorpusT, ids: Sequence[int], folder: Path) -> None:  # noqa: B027
+    def illustrate(self, corpus: CorpusT, ids: Sequence[int], folder: Path) -> None:
         """After an evaluation, write WAV and PNG files into `folder`, making it first if there are any."""
 
     def enable_gradient_checkpointing(self) -> bool:

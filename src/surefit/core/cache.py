@@ -20,7 +20,7 @@ def cache_root() -> Path:
 
 
 def cache_key(*parts: object) -> str:
-    """A name for whatever is derived from `parts`. Include a format number, to raise when the code changes."""
+    """A name for whatever is derived from `parts`. Include a format number among them."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 

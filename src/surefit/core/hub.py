@@ -1,6 +1,5 @@
 """Fetching a published model once. After that the cached copy is used, with no network call."""
 
-import os
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -17,7 +16,6 @@ _WEIGHTS = (("model", "safetensors"), ("pytorch_model", "bin"))
 
 
 def download(name: str, reporter: Reporter, extra_files: Sequence[str] = ()) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub as hub
 
     cached = hub.try_to_load_from_cache(name, "config.json")
@@ -43,6 +41,12 @@ def download(name: str, reporter: Reporter, extra_files: Sequence[str] = ()) -> 
             "Check the connection and the free disk space, or copy the model here and give its folder.",
         ) from error
     return Path(paths[-1]).parent
+
+
+def hub_name(folder: Path) -> str | None:
+    """The name that a folder in the hub's cache was downloaded under."""
+    kind, _, name = folder.parent.parent.name.partition("--")
+    return name.replace("--", "/") if kind == "models" and folder.parent.name == "snapshots" else None
 
 
 def _needed(available: Sequence[str], extra_files: Sequence[str]) -> list[str]:

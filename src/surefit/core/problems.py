@@ -1,10 +1,10 @@
 """The one shape in which surefit says that something is wrong."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["error", "warning"]
 
@@ -27,6 +27,10 @@ class Problem:
 
     def to_json(self) -> dict[str, str]:
         return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "Problem":
+        return cls(*(fields[name] for name in ("id", "where", "cause", "fix", "severity")))
 
     def __str__(self) -> str:
         return f"{self.severity}: {self.where}: {self.cause} [{self.id}]\n  fix: {self.fix}"
@@ -59,6 +63,12 @@ def collecting(problems: list[Problem]) -> Iterator[None]:
         yield
     except SurefitError as error:
         problems.extend(problem for problem in error.problems if problem not in problems)
+
+
+def verdict(problems: list[Problem], plan: dict[str, Any] | None = None) -> dict[str, Any]:
+    """The shape in which every refusal is given as JSON."""
+    ok = not any(problem.severity == "error" for problem in problems)
+    return {"ok": ok, "problems": [problem.to_json() for problem in problems], "plan": plan or {}}
 
 
 def nearest(word: str, valid: Iterable[str]) -> str | None:

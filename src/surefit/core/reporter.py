@@ -19,8 +19,8 @@ class Phase:
 class Reporter:
     """Holds the current phase, which a display polls, and passes events on at once."""
 
-    def __init__(self, send: Callable[[Event], None] = lambda event: None) -> None:
-        self._send = send
+    def __init__(self, *listeners: Callable[[Event], None]) -> None:
+        self.listeners = list(listeners)
         self.current = Phase("starting")
         self.ticks = 0
         """Rises with every sign of progress. A worker whose ticks stand still is late."""
@@ -43,4 +43,5 @@ class Reporter:
         self.event("problem", **problem.to_json())
 
     def event(self, kind: str, /, **fields: Any) -> None:
-        self._send({"event": kind, **fields})
+        for listener in self.listeners:
+            listener({"event": kind, **fields})

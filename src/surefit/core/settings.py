@@ -225,3 +225,10 @@ FLAGS = {
     "coordinator": "launch.coordinator",
 }
 """The short names of keys, as flags and as keyword arguments."""
+
+
+def describes_the_model(key: str) -> bool:
+    """Whether a key travels with a trained model, to apply again when that model is used."""
+    section = key.partition(".")[0]
+    of_the_run = ("model.name", "data.train", "data.valid", "data.limit", "data.max_skipped", "data.encoding")
+    return key not in of_the_run and (section in ("model", "data") or section not in Settings.model_fields)

@@ -71,8 +71,15 @@ def load_weights(
     return model, lacking
 
 
-def scale_dropout(config: Any, scale: float) -> None:
-    """Multiply every dropout and layer-drop rate in a config, before a model is built from it."""
-    for name, rate in config.to_dict().items():
-        if ("dropout" in name or "layerdrop" in name) and isinstance(rate, float):
-            setattr(config, name, min(rate * scale, 0.95))
+def scale_dropout(config: Any, scale: float) -> dict[str, float]:
+    """Multiply every dropout and layer-drop rate in a config, before a model is built from it.
+
+    Returns the rates as they were, for the saved model: the scale belongs to one run.
+    """
+    rates = {
+        name: rate
+        for name, rate in config.to_dict().items()
+        if ("dropout" in name or "layerdrop" in name) and isinstance(rate, float)
+    }
+    config.update({name: min(rate * scale, 0.95) for name, rate in rates.items()})
+    return rates

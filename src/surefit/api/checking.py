@@ -1,0 +1,56 @@
+"""`check`: all of train's checks, in this process, writing nothing to the run folder."""
+
+import os
+from typing import Any
+
+from surefit.core.environment import prepare_for_torch
+from surefit.core.problems import Problem, SurefitError, collecting, refuse, verdict
+from surefit.core.run_folder import RunFolder
+from surefit.core.settings import Settings
+from surefit.launch.supervise import check_model_is_elsewhere
+from surefit.launch.topology import find_topology, local_gpus
+from surefit.report.console import Console
+
+
+def run_checks(settings: Settings, fresh: bool, console: Console) -> dict[str, Any]:
+    events: list[dict[str, Any]] = []
+    reporter = console.reporter()
+    reporter.listeners.append(events.append)
+    reporter.phase("loading PyTorch")
+    prepare_for_torch()
+    import torch
+
+    from surefit.engine.inspection import inspect
+    from surefit.engine.preflight import prepare
+    from surefit.engine.ranks import Ranks
+    from surefit.engine.record import check_same_settings, read_first_start
+
+    run, first, processes = RunFolder(settings.run.out or ""), None, 1
+    errors: list[Problem] = []
+    with collecting(errors):
+        topology = find_topology(settings, os.environ)
+        processes = len(local_gpus(settings, topology)) * topology.nodes
+    with collecting(errors):
+        _check_folder(settings, run)
+        if not fresh and (first := read_first_start(run)):
+            check_same_settings(run, first, settings)
+    with collecting(errors), torch.random.fork_rng(devices=[]):
+        found = inspect(settings, reporter, None, settings.launch.procs)
+        if not errors:
+            prepare(settings, found, first, Ranks(reporter), ["rank 0"], foreseen_processes=processes)
+    for problem in errors:
+        reporter.problem(problem)
+    plan = next((event for event in events if event["event"] == "plan"), {})
+    problems = [Problem.from_json(event) for event in events if event["event"] == "problem"]
+    return verdict(problems, {key: value for key, value in plan.items() if key != "event"})
+
+
+def _check_folder(settings: Settings, run: RunFolder) -> None:
+    check_model_is_elsewhere(settings, run)
+    run.check_usable()
+    if run.is_busy():
+        raise SurefitError(run.busy_problem())
+    parent = next(folder for folder in (run.path, *run.path.parents) if folder.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        cause = f"a folder cannot be made in {parent}"
+        raise refuse("out-unusable", run.path, cause, "Give --out a folder you can write to.")

@@ -1,0 +1,97 @@
+"""Assembling a verb's settings from what the user gave."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from surefit.core.model_folder import read_card, read_config
+from surefit.core.problems import Problem, SurefitError, collecting, nearest, refuse
+from surefit.core.resolve import Layer, resolve, schema_keys
+from surefit.core.run_folder import RunFolder
+from surefit.core.settings import FLAGS, Settings
+from surefit.core.settings_file import read_settings_file
+from surefit.registry import task_names, task_spec
+
+Source = str | os.PathLike[str]
+_MODEL_FLAGS = {"speaker": "decode.speaker"}
+
+
+def overrides(flags: Mapping[str, Any], settings: Mapping[str, Any] | None) -> Layer:
+    """Flags by their short names, and settings by their keys, as one layer."""
+    names = FLAGS | _MODEL_FLAGS
+    values = dict(settings or {})
+    problems = []
+    for flag, value in flags.items():
+        if flag not in names:
+            guess = nearest(flag, names)
+            fix = f"Did you mean {guess}?" if guess else "Give other keys as settings={'section.key': value}."
+            problems.append(Problem("setting-unknown", flag, "there is no such argument", fix))
+        elif value is not None and str(values.setdefault(names[flag], value)) != str(value):
+            cause = f"it is given twice, as {value} and as {values[names[flag]]}"
+            problems.append(
+                Problem("setting-conflict", Layer({}).where(names[flag]), cause, "Keep one of them.")
+            )
+    if problems:
+        raise SurefitError(*problems)
+    return Layer(values)
+
+
+def training_settings(sources: Sequence[Source], *given: Layer) -> Settings:
+    """`sources` are a task's name, settings files and run folders, of which later ones win."""
+    problems: list[Problem] = []
+    layers: list[Layer] = []
+    for source in sources:
+        with collecting(problems):
+            layers += _layers_of(os.fspath(source))
+    if problems:
+        raise SurefitError(*problems)
+    layers += given
+    task = next((str(layer.values["task"]) for layer in reversed(layers) if layer.values.get("task")), None)
+    if task is None:
+        fix = f"Name one ({', '.join(task_names())}), as in `surefit train asr --train clips.csv`, or put `task:` in the file."
+        raise refuse("unknown-task", "task", "no task is given", fix)
+    spec = task_spec(task)
+    defaults = Layer({"model.name": spec.default_model, "run.out": f"runs/{task}"})
+    settings = resolve(spec.settings, [defaults, *layers])
+    if not settings.data.train:
+        raise refuse(
+            "setting-missing", "data.train (--train)", "no training data is given", "Add --train PATH."
+        )
+    unset = {key: value for key, value in defaults.values.items() if _value_of(settings, key) is None}
+    return resolve(spec.settings, [defaults, *layers, Layer(unset)]) if unset else settings
+
+
+def _value_of(settings: Settings, key: str) -> Any:
+    section, name = key.split(".")
+    return getattr(getattr(settings, section), name)
+
+
+def _layers_of(source: str) -> list[Layer]:
+    path = Path(source)
+    if source in task_names() or (source.isidentifier() and not os.path.exists(source)):  # noqa: PTH110
+        return [Layer({"task": source})]
+    run = RunFolder(path)
+    if os.path.isfile(run.config):  # noqa: PTH113
+        return [*_layers_of(str(run.config)), Layer({"run.out": source})]
+    values, lines = read_settings_file(path)
+    return [Layer(values, path, lines)]
+
+
+def model_settings(folder: Path, given: Layer) -> Settings:
+    """The settings that a model was trained with, under the user's."""
+    card = read_card(folder)
+    task = str(given.values.get("task") or card.get("task") or _task_for(folder))
+    schema = task_spec(task).settings
+    known = schema_keys(schema)
+    stored = {key: value for key, value in card.get("settings", {}).items() if key in known}
+    return resolve(schema, [Layer(stored), given, Layer({"task": task, "model.name": str(folder)})])
+
+
+def _task_for(folder: Path) -> str:
+    model_type = read_config(folder).get("model_type")
+    for name in task_names():
+        if model_type in task_spec(name).model_types:
+            return name
+    cause = f"no task opens a model of the type {model_type!r}"
+    raise refuse("model-unsupported", folder, cause, "The README lists the models for each task.")

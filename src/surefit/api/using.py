@@ -1,0 +1,90 @@
+"""`eval` and `predict`: a finished model, opened in this process."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from surefit.api.settings import Source, model_settings
+from surefit.core.environment import prepare_for_torch
+from surefit.core.files import to_json
+from surefit.core.model_folder import locate_model
+from surefit.core.problems import first_line, refuse
+from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer
+from surefit.registry import create_task
+from surefit.task import Request
+
+PREDICTIONS = "predictions.jsonl"
+
+
+class OpenModel:
+    def __init__(self, name: Source, given: Layer, reporter: Reporter) -> None:
+        prepare_for_torch()
+        self.folder = locate_model(str(name), reporter).absolute()
+        self.settings = model_settings(self.folder, given)
+        self._reporter = reporter
+        reporter.phase(f"loading the model {name}")
+        from surefit.engine.hardware import choose_hardware
+
+        self.hardware = choose_hardware(self.settings.hardware, reporter)
+        self.task = create_task(self.settings, reporter)
+        self.task.open(self.folder)
+        self.task.model.to(self.hardware.device).eval()
+
+    def evaluate(self, data: Source) -> tuple[dict[str, Any], list[dict[str, str]]]:
+        """The scores, and a few outputs beside the truth."""
+        from surefit.data.splits import Subset
+        from surefit.engine.evaluation import Evaluator
+        from surefit.engine.inspection import check_bad_share, report_bad_rows
+        from surefit.engine.ranks import Ranks
+
+        settings, task, reporter = self.settings, self.task, self._reporter
+        corpus = task.read(Path(data).expanduser().absolute(), "test")
+        task.measure(corpus)
+        report_bad_rows([corpus], reporter)
+        check_bad_share([corpus], settings.data.max_skipped, reporter, None)
+        subset = Subset.of(corpus).sample(settings.data.limit or settings.eval.limit, settings.run.seed)
+        batch = settings.batch
+        budget = batch.micro or batch.seconds or batch.tokens
+        evaluator = Evaluator(task, subset, self.hardware, Ranks(reporter), batch.examples)
+        evaluation = evaluator.run(budget or task.recipe(len(subset), subset.total_size).micro_batch)
+        assert evaluation
+        for problem in evaluation.lost:
+            reporter.problem(problem)
+        scores, skipped = evaluation.scores, len(corpus.faults) + len(evaluation.lost)
+        return {
+            "count": evaluation.count,
+            **scores.metrics,
+            **scores.details,
+            "skipped": skipped,
+        }, scores.samples
+
+    def predict(
+        self, inputs: Sequence[Source], texts: Sequence[str], out: Source | None
+    ) -> Iterator[dict[str, Any]]:
+        import torch
+
+        folder = None if out is None else Path(out).expanduser()
+        with ExitStack() as stack:
+            try:
+                if folder:
+                    folder.mkdir(parents=True, exist_ok=True)
+                    record = stack.enter_context(
+                        (folder / PREDICTIONS).open("w", encoding="utf-8", errors="backslashreplace")
+                    )
+            except OSError as error:
+                cause = f"this folder cannot be written: {first_line(error)}"
+                raise refuse("out-unusable", out, cause, "Give --out a folder you can write to.") from error
+            self._reporter.phase("predicting")
+            results = self.task.predict(Request([str(path) for path in inputs], list(texts), folder))
+            while True:
+                # Around each result and not the loop, so that these modes do not leak to the caller.
+                with torch.no_grad(), self.hardware.autocast():
+                    result = next(results, None)
+                if result is None:
+                    return
+                if folder:
+                    record.write(to_json(result) + "\n")
+                    record.flush()
+                yield result

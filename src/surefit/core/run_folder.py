@@ -1,0 +1,158 @@
+"""The layout of a run folder, and who may write to it."""
+
+import itertools
+import re
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from surefit.core.files import read_json, rename
+from surefit.core.model_folder import RETIRED_MODEL
+from surefit.core.problems import Problem, SurefitError, first_line, refuse
+
+RUN_FORMAT = 1
+"""The version of everything in a run folder but `model/`, which has its own."""
+
+
+class RunFolder:
+    def __init__(self, path: Path | str) -> None:
+        self.path = Path(path)
+        self.checkpoints = self.path / "checkpoints"
+        self.model = self.path / "model"
+        self.retired_model = self.path / RETIRED_MODEL
+        self.candidates = self.path / "candidates"
+        self.damaged = self.path / "damaged"
+        self.samples = self.path / "samples"
+        self.tensorboard = self.path / "tensorboard"
+        self.events = self.path / "events.jsonl"
+        self.log = self.path / "log.txt"
+        self.skipped = self.path / "skipped.tsv"
+        self.summary = self.path / "summary.json"
+        self.config = self.path / "config.yaml"
+        self.data_record = self.path / "data.safetensors"
+        self.record = self.path / "run.json"
+        self.live = self.path / ".live.json"
+        self.stop_request = self.path / ".stop"
+        self._lock = self.path / ".lock"
+
+    def _entries(self) -> list[Path]:
+        """What a run has written, with its work first and the record that explains that work last."""
+        work = (self.checkpoints, self.model, self.retired_model, self.candidates, self.damaged, self.samples)
+        history = (self.tensorboard, self.events, self.log, self.skipped, self.summary, self.config)
+        return [path for path in (*work, *history, self.data_record, self.record) if path.exists()]
+
+    def is_run(self) -> bool:
+        return self._lock.exists() or self.record.exists()
+
+    def saved_steps(self) -> list[tuple[int, Path]]:
+        """The finished checkpoints, oldest first."""
+        found = ((re.fullmatch(r"step-(\d+)", path.name), path) for path in self.checkpoints.glob("step-*"))
+        return sorted((int(match[1]), path) for match, path in found if match)
+
+    def has_work(self) -> bool:
+        return bool(self.saved_steps()) or self.model.exists() or self.retired_model.exists()
+
+    def read(self, file: Path) -> dict[str, Any]:
+        """One of the folder's informative JSON files, or nothing if it is absent or unreadable."""
+        try:
+            content = read_json(file)
+        except (OSError, ValueError):
+            return {}
+        return content if isinstance(content, dict) else {}
+
+    def is_busy(self) -> bool:
+        if not self._lock.exists():
+            return False
+        try:
+            with FileLock(self._lock, timeout=0):
+                return False
+        except Timeout:
+            return True
+        except OSError:  # Someone else's folder: go by whether its supervisor still writes.
+            return time.time() - self.read(self.live).get("time", 0) < 30
+
+    def check_usable(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise refuse("out-unusable", self.path, "this is a file", "Give --out a folder.")
+        if not self.is_run() and (foreign := self._entries()):
+            raise refuse(
+                "out-unusable",
+                self.path,
+                f"this is not a run folder, and a run would overwrite its {foreign[0].name}",
+                "Give --out a new or empty folder.",
+            )
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Hold the folder. The system releases the lock if this process dies, so it is never stale."""
+        self.check_usable()
+        lock = FileLock(self._lock)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=1)  # `surefit status` takes it for an instant.
+        except Timeout:
+            raise SurefitError(self.busy_problem()) from None
+        except OSError as error:
+            cause = f"the run folder cannot be written: {first_line(error)}"
+            raise refuse("out-unusable", self.path, cause, "Give --out a folder you can write to.") from error
+        try:
+            self.stop_request.unlink(missing_ok=True)
+            self.live.unlink(missing_ok=True)
+            yield
+        finally:
+            self.live.unlink(missing_ok=True)
+            self.stop_request.unlink(missing_ok=True)
+            lock.release()
+
+    def busy_problem(self) -> Problem:
+        live = self.read(self.live)
+        owner = f" (process {live['pid']} on {live['host']})" if "pid" in live else ""
+        fix = "Wait for it, end it with `surefit stop`, or give this run another --out."
+        return Problem("run-busy", str(self.path), f"another run is using this folder{owner}", fix)
+
+    def move_aside(self) -> Path | None:
+        """Make room for a fresh start. Files that the user put here stay."""
+        entries = self._entries()
+        if not entries:
+            return None
+        names = (self.path.with_name(f"{self.path.name}.old-{number}") for number in itertools.count(1))
+        aside = next(name for name in names if not name.exists())
+        try:
+            aside.mkdir()
+            for entry in entries:
+                shutil.move(entry, aside / entry.name)
+        except OSError as error:
+            cause = f"the old run could not be moved to {aside}: {first_line(error)}"
+            fix = "Close programs that have its files open, or give another --out."
+            raise refuse("out-unusable", self.path, cause, fix) from error
+        return aside
+
+    def tidy(self) -> None:
+        """Undo what a kill in the middle of a save left behind."""
+        if self.retired_model.exists() and not self.model.exists():
+            rename(self.retired_model, self.model)
+        drafts = [*self.checkpoints.glob(".step-*"), *self.candidates.glob(".step-*")]
+        for leftover in (*drafts, self.retired_model, self.path / ".model"):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    def note_skipped(self, problems: Iterable[Problem], *, anew: bool = False) -> None:
+        header = anew or not self.skipped.exists()
+        with self.skipped.open(
+            "w" if header else "a", encoding="utf-8", errors="backslashreplace", newline=""
+        ) as file:
+            if header:
+                file.write("where\tid\tcause\tfix\n")
+            for problem in problems:
+                cells = (problem.where, problem.id, problem.cause, problem.fix)
+                file.write("\t".join(map(_cell, cells)) + "\n")
+
+
+def _cell(text: str) -> str:
+    """One line that a spreadsheet shows as text, not as a formula or the start of a quotation."""
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text

@@ -1,0 +1,88 @@
+"""Choosing the examples to train on and to validate on, and noticing when the two overlap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefit.core.problems import Problem, refuse, warning
+from surefit.data.corpus import Corpus, Ids
+from surefit.data.plan import Sizes, Stream, derived_rng
+
+_HELD_OUT_SHARE = 0.05
+_HELD_OUT_RANGE = (20, 1000)
+_CHUNK = 1_000_000
+
+
+@dataclass(frozen=True)
+class Subset:
+    corpus: Corpus
+    ids: Ids
+    sizes: Sizes
+    """The sizes of `ids` when the run began; a file may have gone since."""
+
+    @classmethod
+    def of(cls, corpus: Corpus, ids: Ids | None = None) -> "Subset":
+        ids = corpus.usable() if ids is None else ids
+        return cls(corpus, ids, corpus.sizes[ids].astype(np.float32, copy=False))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def total_size(self) -> float:
+        return float(self.sizes.sum(dtype=np.float64))
+
+    def sample(self, count: int | None, seed: int) -> "Subset":
+        if count is None or count >= len(self):
+            return self
+        chosen = np.sort(derived_rng(seed, Stream.SAMPLE).choice(len(self), count, replace=False))
+        return Subset(self.corpus, self.ids[chosen], self.sizes[chosen])
+
+
+def hold_out(corpus: Corpus) -> tuple[Subset, Subset]:
+    """Split by the hash of each input, so that neither the seed nor the order of the rows matters,
+    and copies of one input fall on the same side."""
+    ids = corpus.usable()
+    if len(ids) < 2:
+        cause = "one usable row cannot be split into training and validation data"
+        raise refuse("empty-dataset", corpus.name, cause, "Add rows, or give --valid.")
+    fewest, most = _HELD_OUT_RANGE
+    count = min(max(round(len(ids) * _HELD_OUT_SHARE), fewest), most, max(len(ids) // 10, 1))
+    hashes = corpus.contents[ids]
+    held = hashes <= np.partition(hashes, count - 1)[count - 1]
+    if held.sum() > min(2 * count, len(ids) - 1):  # Mostly copies, so some must be parted.
+        held[np.flatnonzero(held)[count:]] = False
+    return Subset.of(corpus, ids[~held]), Subset.of(corpus, ids[held])
+
+
+def overlap(train: Subset, valid: Subset) -> Problem | None:
+    wanted = valid.corpus.contents[valid.ids]
+    distinct = np.unique(wanted[wanted != 0])
+    twins = np.full(len(distinct), -1)
+    for start in range(0, len(train), _CHUNK):
+        ids = train.ids[start : start + _CHUNK]
+        found, places = _find(train.corpus.contents[ids], distinct)
+        twins[places[found]] = ids[found]
+    found, places = _find(wanted, distinct[twins >= 0])
+    if not found.any():
+        return None
+    first = int(np.argmax(found))
+    twin = train.corpus.where(int(twins[twins >= 0][places[first]]))
+    return warning(
+        "valid-overlaps-train",
+        valid.corpus.where(int(valid.ids[first])),
+        f"{found.sum():,} of the {len(valid):,} validation examples also occur in the training data (this "
+        f"one at {twin}), so the scores will look better than they are",
+        "Remove them from one of the two.",
+    )
+
+
+def _find(
+    values: NDArray[np.uint64], among: NDArray[np.uint64]
+) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
+    """Whether each value is in a sorted array, and where."""
+    if not len(among):
+        return np.zeros(len(values), dtype=bool), np.zeros(len(values), dtype=np.intp)
+    places = np.minimum(np.searchsorted(among, values), len(among) - 1)
+    return among[places] == values, places

@@ -1,0 +1,118 @@
+"""Keeping the best model, and the runners-up that may be averaged into a better one."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from surefit import __version__
+from surefit.core.files import write_json
+from surefit.core.model_folder import CARD, CARD_FORMAT
+from surefit.core.resolve import flatten
+from surefit.core.run_folder import RunFolder
+from surefit.core.settings import describes_the_model
+from surefit.core.units import parse_duration
+from surefit.engine.checkpoint import discard
+from surefit.engine.job import Job
+from surefit.engine.saving import bytes_in, save_folder, write_tensors
+from surefit.engine.weights import Tensors, all_finite, weights_of
+
+Record = Mapping[str, Any]
+"""Has `step` and `metrics`."""
+
+
+class BestModel:
+    """`model/` carries its own scores, so it stays right even when a kill loses the steps that made it."""
+
+    def __init__(self, job: Job, run: RunFolder) -> None:
+        self._job, self._run = job, run
+        self._patience = parse_duration(job.settings.checkpoint.wait_for_space)
+        self._kept = job.settings.train.average or 1
+        self.metric = job.settings.eval.metric or "loss"
+
+    def merit(self, record: Record) -> tuple[float, float, int] | None:
+        """Greater is better: by the score, then the lower loss, then the later step. None if not finite."""
+        score, loss = (record["metrics"].get(name) for name in (self.metric, "loss"))
+        if score is None or loss is None or not math.isfinite(score + loss):
+            return None
+        return score if self._job.task.metrics.get(self.metric) == "max" else -score, -loss, record["step"]
+
+    def ranked(self, evaluations: Sequence[Record]) -> list[Record]:
+        """The evaluations after the start that can be trusted, best first."""
+        trusted = [record for record in evaluations if record["step"] and self.merit(record)]
+        return sorted(trusted, key=lambda record: self.merit(record) or (), reverse=True)
+
+    def evaluations_since_best(self, evaluations: Sequence[Record]) -> int:
+        merits = [(self.merit(record) or (-math.inf,))[:2] for record in evaluations if record["step"]]
+        return len(merits) - 1 - merits.index(max(merits)) if merits else 0
+
+    def held(self) -> Record | None:
+        card = self._run.read(self._run.model / CARD)
+        return card if "metrics" in card else None
+
+    def offer(self, record: Record) -> bool:
+        """Save the model as it is now, if these scores of it are the best yet."""
+        held = self.held()
+        merit, to_beat = self.merit(record), self.merit(held) if held else None
+        return merit is not None and (to_beat is None or merit >= to_beat) and self.save(record)
+
+    def save(self, record: Record) -> bool:
+        job = self._job
+        weights = weights_of(job.task.model)
+        if not all_finite(weights):
+            return False
+
+        def fill(folder: Path) -> None:
+            job.task.save(folder)
+            settings = {
+                key: value for key, value in flatten(job.settings).items() if describes_the_model(key)
+            }
+            card = {"format": CARD_FORMAT, "surefit": __version__, "task": job.settings.task}
+            write_json(folder / CARD, {**card, **record, "settings": settings})
+
+        job.reporter.phase("saving the model")
+        save_folder(self._run.model, fill, bytes_in(weights), self._patience, job.reporter)
+        return True
+
+    def keep_candidate(self, evaluations: Sequence[Record]) -> None:
+        """Keep the weights behind the last evaluation, if it is among those to be averaged."""
+        if self._kept > 1 and evaluations[-1] in self.ranked(evaluations)[: self._kept]:
+            weights = weights_of(self._job.task.model)
+            save_folder(
+                self._candidate(evaluations[-1]),
+                lambda folder: write_tensors(folder / "model.safetensors", weights),
+                bytes_in(weights),
+                self._patience,
+                self._job.reporter,
+            )
+
+    def prune_candidates(self, evaluations: Sequence[Record], safe_step: int) -> None:
+        """Drop those already beaten at `safe_step`. A resume from that step may still need the others."""
+        past = self.ranked([record for record in evaluations if record["step"] <= safe_step])
+        for record in past[self._kept :]:
+            if self._candidate(record).exists():
+                discard(self._candidate(record))
+
+    def average(self, evaluations: Sequence[Record]) -> tuple[Tensors, list[int]]:
+        """The mean of the best candidates, and their steps."""
+        total: Tensors = {}
+        steps = []
+        for record in self.ranked(evaluations)[: self._kept]:
+            try:
+                weights = load_file(self._candidate(record) / "model.safetensors")
+            except (OSError, SafetensorError):
+                continue  # They are an extra: the user may have deleted some for space.
+            steps.append(record["step"])
+            for name, tensor in weights.items():
+                if name not in total:
+                    total[name] = tensor.clone()
+                elif tensor.is_floating_point():
+                    total[name].lerp_(tensor, 1 / len(steps))
+            self._job.reporter.advance(0)
+        return total, sorted(steps)
+
+    def _candidate(self, record: Record) -> Path:
+        return self._run.candidates / f"step-{record['step']:09d}"

@@ -1,0 +1,102 @@
+"""Scoring a model on a whole corpus. Each example is counted once, at any process count."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from surefit.core.problems import Problem, SurefitError, refuse
+from surefit.data.plan import GlobalBatch, micro_batches
+from surefit.data.splits import Subset
+from surefit.engine.hardware import Hardware, is_out_of_memory
+from surefit.engine.loader import Loaded, Order, load_batches
+from surefit.engine.ranks import Ranks
+from surefit.engine.step import SAVE_MEMORY, add_up, out_of_memory_id, per_count
+from surefit.task import Scores, Task
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: Scores
+    count: int
+    lost: list[Problem]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    task: Task[Any, Any, Any]
+    data: Subset
+    hardware: Hardware
+    ranks: Ranks
+    most_examples: int | None = None
+    """In one forward pass, besides the limit on its size."""
+
+    def run(self, micro_budget: float, should_stop: Callable[[], bool] = lambda: False) -> Evaluation | None:
+        """None if any rank was asked to stop."""
+        task, reporter = self.task, self.task.reporter
+        order = np.argsort(-self.data.sizes, kind="stable")
+        ids, sizes = self.data.ids[order], self.data.sizes[order]
+        # Whole micro-batches are dealt out, so that they are the same at any process count.
+        parts = micro_batches(sizes.tolist(), micro_budget, self.most_examples)[
+            self.ranks.rank :: self.ranks.size
+        ]
+        orders = (Order(GlobalBatch(0, ids[part], sizes[part]), 0, None) for part in parts)
+
+        reporter.phase("evaluating", sum(float(sizes[part].sum()) for part in parts))
+        task.model.eval()
+        mine: dict[str, list[Any]] | None = {"results": [], "lost": []}
+        for batch in load_batches(task, self.data.corpus, orders, reporter):
+            if mine is None or should_stop():
+                mine = None
+                break
+            mine["results"] += self._results(batch.examples)
+            mine["lost"] += [problem.to_json() for problem in batch.lost]
+            reporter.advance(sum(item.size for item in batch.examples))
+
+        shares = self.ranks.exchange(mine)
+        if None in shares:
+            return None
+        lost = [Problem(**problem) for share in shares for problem in share["lost"]]
+        results = sorted((r for share in shares for r in share["results"]), key=lambda r: r["ids"])
+        outputs = {id: output for r in results for id, output in zip(r["ids"], r["outputs"], strict=True)}
+        if not outputs:
+            cause = "none of the validation examples can be read any more"
+            fix = "Bring the files back, then run the same command."
+            raise SurefitError(*lost[:3], Problem("empty-dataset", self.data.corpus.name, cause, fix))
+
+        reporter.phase("scoring")
+        terms = per_count(add_up(r["sums"] for r in results), add_up(r["counts"] for r in results))
+        scored = sorted(outputs)
+        scores = task.score(self.data.corpus, scored, [outputs[id] for id in scored])
+        loss = math.fsum(terms.values()) if all(map(math.isfinite, terms.values())) else math.nan
+        return Evaluation(replace(scores, metrics={**scores.metrics, "loss": loss}), len(scored), lost)
+
+    def _results(self, items: Sequence[Loaded]) -> list[dict[str, Any]]:
+        if not items:
+            return []
+        examples = [item.example for item in items]
+        try:
+            with torch.no_grad(), self.hardware.autocast():
+                sums, outputs = self.task.evaluate(self.hardware.place(self.task.collate(examples)))
+            return [
+                {
+                    "ids": [item.id for item in items],
+                    "outputs": outputs,
+                    "sums": {name: float(value) for name, value in sums.items()},
+                    "counts": add_up(map(self.task.counts, examples)),
+                }
+            ]
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        # Outside the handler, whose traceback still holds the tensors.
+        self.hardware.release_memory()
+        if len(items) == 1:
+            cause = f"memory ran out on this one example ({items[0].size:g} {self.task.unit})"
+            where = self.data.corpus.where(items[0].id)
+            raise refuse(out_of_memory_id(self.hardware.device), where, cause, SAVE_MEMORY)
+        half = len(items) // 2
+        return self._results(items[:half]) + self._results(items[half:])

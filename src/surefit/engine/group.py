@@ -1,0 +1,97 @@
+"""Opening the process group, on a chosen address and with no fixed port."""
+
+import os
+import socket
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import psutil
+import torch
+import torch.distributed as dist
+
+from surefit.core.problems import first_line, refuse
+from surefit.core.reporter import Reporter
+from surefit.engine.hardware import Hardware
+from surefit.engine.ranks import Ranks
+
+# The supervisor watches for hangs and knows who is late; torch's own timeout would blame whoever waits.
+_NEVER = timedelta(days=20)
+
+
+def open_group(
+    rank: int,
+    size: int,
+    address: str,
+    meet: Callable[[tuple[str, int] | None], tuple[str, int]],
+    hardware: Hardware,
+    reporter: Reporter,
+) -> Ranks:
+    """`meet` returns once every rank has called it, with the place of the store that rank 0 gave it."""
+    if size == 1:
+        return Ranks(reporter)
+    reporter.phase("joining the other processes")
+    reporter.waiting = True
+    try:
+        store = _open_store(rank, address, meet)
+        dist.init_process_group(_gloo_at(address), store=store, rank=rank, world_size=size, timeout=_NEVER)
+    except (RuntimeError, OSError) as error:
+        raise refuse(
+            "wrong-network-interface",
+            f"rank {rank}",
+            f"the processes could not connect through {address}: {first_line(error)}",
+            "Allow all TCP ports between the machines, or name the adapter in GLOO_SOCKET_IFNAME. "
+            "One process (--procs 1) needs no network at all.",
+        ) from error
+    finally:
+        reporter.waiting = False
+    ranks = Ranks(reporter, rank, size)
+    on_nccl = hardware.device.type == "cuda" and dist.is_nccl_available()
+    if all(ranks.exchange(on_nccl)):
+        if interface := _interface_of(address):
+            os.environ.setdefault("NCCL_SOCKET_IFNAME", f"={interface}")
+        ranks.gpu_group = dist.new_group(backend="nccl", timeout=_NEVER)
+        ranks.copy_from_leader([torch.zeros(1, device=hardware.device)])
+    return ranks
+
+
+def _open_store(rank: int, address: str, meet: Callable[[tuple[str, int] | None], tuple[str, int]]) -> Any:
+    # Windows builds lack libuv, which is the default.
+    if rank > 0:
+        return dist.TCPStore(*meet(None), is_master=False, timeout=_NEVER, use_libuv=False)
+    # Left to itself, the store would listen on every interface.
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    listener = socket.create_server((address, 0), family=family, backlog=socket.SOMAXCONN)
+    port = listener.getsockname()[1]
+    store = dist.TCPStore(
+        address,
+        port,
+        is_master=True,
+        timeout=_NEVER,
+        wait_for_workers=False,
+        use_libuv=False,
+        master_listen_fd=listener.detach(),
+    )
+    meet((address, port))
+    return store
+
+
+def _gloo_at(address: str) -> str:
+    """Plain gloo listens wherever the host name resolves to, which is often wrong, or nowhere."""
+    if "GLOO_SOCKET_IFNAME" in os.environ:
+        return "gloo"
+
+    def create(store: Any, rank: int, size: int, timeout: timedelta) -> Any:
+        gloo: Any = dist.ProcessGroupGloo
+        options = gloo._Options()
+        options._timeout = timeout
+        options._devices = [gloo.create_device(hostname=address)]
+        return gloo(store, rank, size, options)
+
+    dist.Backend.register_backend("pinned", create, devices=["cpu"])
+    return "pinned"
+
+
+def _interface_of(address: str) -> str | None:
+    interfaces = psutil.net_if_addrs().items()
+    return next((name for name, entries in interfaces if any(e.address == address for e in entries)), None)

@@ -1,0 +1,179 @@
+"""Choosing the device and the precision, and saying why."""
+
+import os
+import time
+import warnings
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from surefit.core.gpus import assign_gpus, install_advice, nvidia_gpus
+from surefit.core.problems import Problem, SurefitError, first_line, refuse, warning
+from surefit.core.reporter import Reporter
+from surefit.core.settings import HardwareSettings
+from surefit.core.units import counted
+from surefit.task import Batch
+
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
+_CPU_INSTRUCTIONS = {"bf16": ("amx_bf16", "avx512_bf16", "bf16"), "fp16": ("amx_fp16", "avx512_fp16")}
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str
+    reason: str
+    """Why this precision."""
+
+    @property
+    def name(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        return "Apple GPU" if self.device.type == "mps" else counted(torch.get_num_threads(), "thread")
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self.precision == "fp32":
+            return nullcontext()
+        return torch.autocast(self.device.type, _DTYPES[self.precision])
+
+    def place(self, batch: Batch) -> Batch:
+        return {name: self._placed(value) for name, value in batch.items()}
+
+    def _placed(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return value.to(self.device)
+        return [self._placed(item) for item in value] if isinstance(value, list) else value
+
+    def release_memory(self) -> None:
+        if self.device.type != "cpu":
+            getattr(torch, self.device.type).empty_cache()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    signs = ("out of memory", "can't allocate memory", "not enough memory", "bad_alloc", "alloc_failed")
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+
+
+def usable_gpus() -> tuple[int, Problem | None]:
+    """How many CUDA devices work, and the reason if there is a GPU that does not."""
+    with warnings.catch_warnings(record=True) as complaints:
+        warnings.simplefilter("always")
+        if torch.cuda.is_available():
+            return _with_kernels()
+    present = nvidia_gpus()
+    if not present or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return 0, None
+    why = "is built for the CPU only"
+    if torch.version.cuda:
+        why = f"cannot start CUDA {torch.version.cuda}"
+        why += f" ({first_line(Warning(complaints[0].message))})" if complaints else ""
+    cause = f"this machine has a GPU ({present[0]}), but torch {torch.__version__} {why}"
+    return 0, Problem("cuda-unavailable", "hardware.device", cause, install_advice())
+
+
+def _with_kernels() -> tuple[int, Problem | None]:
+    """A build runs on a GPU if it has code for the same generation, or portable code for an older one."""
+    major, minor = torch.cuda.get_device_capability(0)
+    built_for = torch.cuda.get_arch_list()
+    for target in built_for if torch.version.cuda else ():
+        kind, _, digits = target.rstrip("af").partition("_")
+        if int(digits) <= major * 10 + minor and (kind == "compute" or int(digits) // 10 == major):
+            break
+    else:
+        if built_for and torch.version.cuda:
+            cause = (
+                f"torch {torch.__version__} has no code for the {torch.cuda.get_device_name(0)} "
+                f"(sm_{major}{minor}); it was built for {', '.join(built_for)}"
+            )
+            return 0, Problem("gpu-arch-unsupported", "hardware.device", cause, install_advice())
+    return torch.cuda.device_count(), None
+
+
+def choose_hardware(
+    settings: HardwareSettings, reporter: Reporter, gpu: int | None = None, procs: int | None = 1
+) -> Hardware:
+    """`gpu` is the index that the launcher assigned; `procs` is how many processes share this machine."""
+    device = _choose_device(settings.device, reporter, gpu, procs)
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    precision, reason = _choose_precision(settings.precision, device)
+    if settings.precision not in ("auto", precision):
+        reporter.problem(
+            warning(
+                "half-on-cpu" if device.type == "cpu" else "precision-unsupported",
+                "hardware.precision",
+                f"{settings.precision} was asked for, but {reason}; using {precision}",
+                "Nothing to do. Leave --precision out to get what is fastest on each machine.",
+            )
+        )
+    return Hardware(device, precision, reason)
+
+
+def _choose_device(asked: str, reporter: Reporter, gpu: int | None, procs: int | None) -> torch.device:
+    if asked == "cpu":
+        return torch.device("cpu")
+    if asked in ("auto", "mps") and torch.backends.mps.is_available() and (procs or 1) == 1:
+        return torch.device("mps")
+    if asked == "mps":
+        cause = "mps needs a Mac with an Apple GPU, and one process"
+        raise refuse("device-unavailable", "hardware.device", cause, "Leave out --device and --procs.")
+    count, problem = usable_gpus()
+    if count:
+        device = torch.device("cuda", assign_gpus(asked, procs, count)[0] if gpu is None else gpu)
+        try:
+            torch.cuda.set_device(device)
+            torch.ones(1, device=device).add(1).item()
+        except RuntimeError as error:
+            fix = "See with nvidia-smi whether it is in use, and choose another, as in --device cuda:1."
+            cause = f"the GPU cannot run anything: {first_line(error)}"
+            raise refuse("device-unavailable", device, cause, fix) from error
+        return device
+    if asked != "auto":
+        cause = f"{asked} was asked for, but torch {torch.__version__} finds no GPU"
+        fix = f"Use --device cpu. If this machine has an NVIDIA GPU, install its driver. {install_advice()}"
+        raise SurefitError(problem or Problem("cuda-unavailable", "hardware.device", cause, fix))
+    if problem:
+        reporter.problem(problem.as_warning())
+    return torch.device("cpu")
+
+
+def _choose_precision(asked: str, device: torch.device) -> tuple[str, str]:
+    if asked == "fp32":
+        return asked, "as asked"
+    if device.type == "cuda":
+        if torch.cuda.is_bf16_supported(including_emulation=False):
+            return ("bf16", "this GPU is fast at it") if asked == "auto" else (asked, "as asked")
+        if asked == "fp16":
+            return asked, "as asked"
+        if torch.cuda.get_device_capability(device) >= (7, 0):
+            return "fp16", "this GPU has no bf16"
+        return "fp32", "this GPU is slow at half precision"
+    if device.type == "mps":
+        return "fp32", "half precision is not dependable on Apple GPUs"
+    if asked == "auto":
+        return "fp32", "the dependable choice on a CPU"
+    if _cpu_is_fast_at(asked):
+        return asked, "as asked"
+    return "fp32", f"this CPU is slower at {asked} than at fp32"
+
+
+def _cpu_is_fast_at(precision: str) -> bool:
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()
+    if not any(capabilities.get(name) for name in _CPU_INSTRUCTIONS[precision]):
+        return False
+    # Having the instructions does not mean that this build of torch uses them.
+    return _matmul_seconds(_DTYPES[precision]) < _matmul_seconds(torch.float32)
+
+
+def _matmul_seconds(dtype: torch.dtype) -> float:
+    matrix = torch.ones(512, 512, dtype=dtype, requires_grad=True)
+    timings = []
+    for _ in range(3):
+        started = time.perf_counter()
+        (matrix @ matrix).sum().backward()
+        timings.append(time.perf_counter() - started)
+    return min(timings)

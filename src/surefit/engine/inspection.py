@@ -1,0 +1,136 @@
+"""The checks that one process makes alone: the machine, every row of data, and the model."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from surefit.core.problems import Problem, SurefitError, collecting, refuse, warning
+from surefit.core.reporter import Reporter
+from surefit.core.settings import Settings
+from surefit.core.units import counted
+from surefit.data.corpus import Corpus
+from surefit.engine.hardware import Hardware, choose_hardware
+from surefit.engine.weights import freeze
+from surefit.registry import create_task
+from surefit.task import Task
+
+_ROWS_NAMED_PER_KIND = 1000
+
+
+@dataclass(frozen=True)
+class Inspected:
+    task: Task[Any, Any, Any]
+    train: Corpus
+    valid: Corpus | None
+    hardware: Hardware
+
+    @property
+    def corpora(self) -> list[Corpus]:
+        return [self.train] if self.valid is None else [self.train, self.valid]
+
+
+def inspect(settings: Settings, reporter: Reporter, gpu: int | None, procs: int | None) -> Inspected:
+    """Go as far as possible before refusing, so that every problem is reported at once."""
+    problems: list[Problem] = []
+    train = valid = None
+    with collecting(problems):
+        hardware = choose_hardware(settings.hardware, reporter, gpu, procs)
+    with collecting(problems):
+        reporter.phase(f"loading the {settings.task} task")
+        task = create_task(settings, reporter)
+        problems += _unsuited_settings(task, settings)
+        with collecting(problems):
+            train = task.read(_source(settings.data.train), "train")
+        with collecting(problems):
+            if settings.data.valid:
+                valid = task.read(_source(settings.data.valid), "valid")
+            elif train is not None:
+                valid = task.own_validation(_source(settings.data.train))
+        if train is not None:
+            _build(task, train, [corpus for corpus in (train, valid) if corpus is not None])
+    report_bad_rows([corpus for corpus in (train, valid) if corpus is not None], reporter)
+    if problems or train is None:
+        raise SurefitError(*problems)
+    return Inspected(task, train, valid, hardware)
+
+
+def _source(value: Any) -> Any:
+    """A task whose settings allow several paths gets them as a list."""
+    return [Path(item) for item in value] if isinstance(value, list) else Path(value)
+
+
+def _build(task: Task[Any, Any, Any], train: Corpus, corpora: Sequence[Corpus]) -> None:
+    settings, reporter = task.settings, task.reporter
+    if not len(train):
+        raise refuse(
+            "empty-dataset", train.name, "there are no rows here", "Check that this is the right file."
+        )
+    reporter.phase(f"loading the model {settings.model.name}")
+    torch.manual_seed(settings.run.seed)
+    task.build(train)
+    for corpus in corpora:
+        task.measure(corpus)
+    freeze(task.model, settings.model.freeze)
+    if settings.model.gradient_checkpointing and not task.enable_gradient_checkpointing():
+        cause = "this model cannot recompute its activations, so the setting has no effect"
+        fix = "To save memory, lower batch.micro."
+        reporter.problem(warning("setting-unused", "model.gradient_checkpointing", cause, fix))
+    metrics = list(dict.fromkeys([*task.metrics, "loss"]))
+    if settings.eval.metric not in (None, *metrics):
+        cause = f"this task has no score called {settings.eval.metric}"
+        raise refuse("setting-invalid", "eval.metric", cause, f"Choose one of: {', '.join(metrics)}.")
+
+
+def _unsuited_settings(task: Task[Any, Any, Any], settings: Settings) -> Iterator[Problem]:
+    for unit in ("seconds", "tokens"):
+        if getattr(settings.batch, unit) and unit != task.unit:
+            fix = "Use --batch-size" + ("." if task.unit == "images" else f" or batch.{task.unit}.")
+            yield Problem(
+                "setting-invalid", f"batch.{unit}", f"this task counts {task.unit}, not {unit}", fix
+            )
+
+
+def bad_rows(corpora: Sequence[Corpus]) -> Iterator[Problem]:
+    for corpus in corpora:
+        yield from (corpus.faults[id].as_warning() for id in sorted(corpus.faults))
+
+
+def report_bad_rows(corpora: Sequence[Corpus], reporter: Reporter) -> None:
+    seen: Counter[str] = Counter()
+    for problem in bad_rows(corpora):
+        seen[problem.id] += 1
+        if seen[problem.id] <= _ROWS_NAMED_PER_KIND:
+            reporter.problem(problem)
+
+
+def check_bad_share(
+    corpora: Sequence[Corpus], allowed: float, reporter: Reporter, listed_in: Path | None
+) -> None:
+    """Refuse when too many rows are bad; otherwise say how many are skipped."""
+    rows = sum(map(len, corpora))
+    kinds = Counter(p.id for p in itertools.chain.from_iterable(c.faults.values() for c in corpora))
+    bad = kinds.total()
+    where = " and ".join(corpus.name for corpus in corpora if corpus.faults)
+    tally = f"{bad:,} of {counted(rows, 'row')} cannot be used ({', '.join(f'{n:,} {id}' for id, n in kinds.most_common())})"
+    mend = "Mend or remove the rows named above" + (f" (all are in {listed_in})" if listed_in else "")
+    for corpus in corpora:
+        if len(corpus.faults) == len(corpus):
+            cause = f"none of its rows can be used: {tally}" if len(corpus) else "there are no rows here"
+            raise refuse(
+                "empty-dataset", corpus.name, cause, f"{mend}." if len(corpus) else "Check the file."
+            )
+    if bad > allowed * rows * (1 + 1e-9):
+        enough = min(int(bad / rows * 100) + 1, 100) / 100
+        cause = f"{tally}, which is more than the {allowed * 100:g}% that may be skipped"
+        raise refuse(
+            "too-many-bad-rows", where, cause, f"{mend}, or skip them with data.max_skipped={enough:g}."
+        )
+    if bad:
+        reporter.problem(
+            warning("rows-skipped", where, f"{tally} and will be skipped", f"{mend}, if they matter.")
+        )

@@ -1,0 +1,97 @@
+"""The loop's dealings with the run folder. Every rank calls these; only rank 0 touches the disk."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+
+from safetensors import SafetensorError
+
+from surefit.core.problems import Problem, first_line, refuse
+from surefit.core.run_folder import RunFolder
+from surefit.core.units import parse_duration
+from surefit.engine.best import BestModel
+from surefit.engine.checkpoint import Checkpoint, Progress, load_newest, save_checkpoint
+from surefit.engine.optimiser import Optimiser
+from surefit.engine.preflight import Prepared
+from surefit.engine.record import START_OVER, write_config, write_first_start
+from surefit.engine.weights import all_finite, put_weights, weights_of
+
+
+class Keeper:
+    def __init__(self, prepared: Prepared, optimiser: Optimiser, flush_events: Callable[[], None]) -> None:
+        self._prepared, self._job, self._optimiser = prepared, prepared.job, optimiser
+        self._flush_events = flush_events
+        self.run = RunFolder(self._job.settings.run.out or "")
+        self.best = BestModel(self._job, self.run)
+        self._named = {
+            fault.where
+            for data in (self._job.train, self._job.valid)
+            for fault in data.corpus.faults.values()
+        }
+        self._saved_step = 0
+
+    def restore(self) -> Progress:
+        """Put the newest whole checkpoint into the model and the optimiser of every rank."""
+        job, ranks = self._job, self._job.ranks
+        checkpoint = load_newest(self.run, job.reporter) if ranks.leads and self._prepared.resuming else None
+        if checkpoint:
+            shapes = {name: tensor.shape for name, tensor in weights_of(job.task.model).items()}
+            if shapes != {name: tensor.shape for name, tensor in checkpoint.weights.items()}:
+                cause = f"{job.settings.model.name} is no longer the model that this run began with"
+                raise refuse(
+                    "resume-model-changed", self.run.path, cause, f"Put that model back. {START_OVER}"
+                )
+            put_weights(job.task.model, checkpoint.weights)
+        progress = Progress(**ranks.from_leader(asdict(checkpoint.progress if checkpoint else Progress())))
+        ranks.copy_from_leader(weights_of(job.task.model).values())
+        self._optimiser.restore(
+            ranks.tensors_from_leader(checkpoint.moments if checkpoint else {}), progress.scaler
+        )
+        self._saved_step = progress.step
+        return progress
+
+    def open_run(self) -> None:
+        job = self._job
+        if not job.ranks.leads:
+            return
+        try:
+            if not self._prepared.resuming:
+                write_first_start(self.run, self._prepared.first, job.train, job.valid)
+            write_config(self.run, job.settings)
+        except (OSError, SafetensorError) as error:
+            cause = f"the run folder cannot be written: {first_line(error)}"
+            raise refuse(
+                "out-unusable", self.run.path, cause, "Free some space, or give another --out."
+            ) from error
+
+    def checkpoint(self, progress: Progress) -> None:
+        job = self._job
+        if not job.ranks.leads or not progress.step:
+            return
+        job.reporter.phase(f"saving step {progress.step}")
+        moments, progress.scaler = self._optimiser.state()
+        weights = weights_of(job.task.model)
+        if not all_finite(weights) or not all_finite(moments):
+            cause = "the weights are no longer finite, so they were not saved; earlier saves are intact"
+            raise refuse("loss-not-finite", f"step {progress.step}", cause, f"Lower --lr. {START_OVER}")
+        self._flush_events()  # Steps that will not be repeated must be on record first.
+        patience = parse_duration(job.settings.checkpoint.wait_for_space)
+        save_checkpoint(self.run, Checkpoint(progress, weights, moments), patience, job.reporter)
+        self.best.prune_candidates(progress.evaluations, safe_step=self._saved_step)
+        self._saved_step = progress.step
+        job.reporter.event("checkpoint", step=progress.step)
+
+    def leave_a_model(self, progress: Progress) -> None:
+        """A run that ends before its first evaluation still leaves something to use."""
+        if self._job.ranks.leads and progress.step and not (self.best.held() or {}).get("metrics"):
+            self.best.save({"step": progress.step, "metrics": {}})
+
+    def name_lost(self, problems: Sequence[Problem]) -> None:
+        """Say once that an example can no longer be read."""
+        new = {problem.where: problem for problem in problems if problem.where not in self._named}
+        self._named |= new.keys()
+        if new and self._job.ranks.leads:
+            for problem in new.values():
+                self._job.reporter.problem(problem)
+            with suppress(OSError):  # They are in the events as well; a full disk is named at the next save.
+                self.run.note_skipped(new.values())

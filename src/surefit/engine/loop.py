@@ -1,0 +1,243 @@
+"""The training loop. Every task, and every rank, runs this one."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, Literal
+
+import torch
+
+from surefit.core.problems import SurefitError, first_line, warning
+from surefit.data.plan import Stream, derived_rng
+from surefit.engine.evaluation import Evaluation, Evaluator
+from surefit.engine.keeper import Keeper
+from surefit.engine.loader import LoadedBatch, Order, load_batch, load_batches
+from surefit.engine.preflight import Prepared
+from surefit.engine.schedule import Schedule, is_due
+from surefit.engine.setbacks import Setbacks
+from surefit.engine.step import Stepper, Update
+from surefit.engine.weights import copy_of, put_weights, weights_of
+from surefit.task import Task
+
+
+class Loop:
+    def __init__(
+        self, prepared: Prepared, should_stop: Callable[[], bool], flush_events: Callable[[], None]
+    ) -> None:
+        job, optim = prepared.job, prepared.job.settings.optim
+        assert optim.lr and optim.warmup is not None and optim.schedule and job.settings.batch.micro
+        self.job, self.batches, self.length = job, prepared.batches, prepared.length
+        self.should_stop = should_stop
+        self.schedule = Schedule(prepared.length, optim.lr, optim.warmup, optim.schedule)
+        self.stepper = Stepper(job, job.settings.batch.micro, should_stop)
+        self.evaluator = Evaluator(job.task, job.valid, job.hardware, job.ranks)
+        self.setbacks = Setbacks(job)
+        self.keeper = Keeper(prepared, self.stepper.optimiser, flush_events)
+        self.progress = self.keeper.restore()
+
+    def run(self) -> Literal["done", "stopped"]:
+        job, progress = self.job, self.progress
+        if progress.concluded and self.is_finished():
+            job.reporter.note(f"This run finished at step {progress.step}. To go on, give a greater length.")
+            self.keeper.leave_a_model(progress)
+            return "done"
+        self.keeper.open_run()
+        job.reporter.event("start", step=progress.step, world_size=job.ranks.size)
+        if not progress.step:
+            self.initialise()
+
+        if (progress.evaluations or self.evaluate()) and self.train() and self.conclude():
+            return "done"
+        self.keeper.checkpoint(progress)
+        self.keeper.leave_a_model(progress)
+        return "stopped"
+
+    def train(self) -> bool:
+        """Update until the run is long enough. False if it was asked to stop first."""
+        job, progress = self.job, self.progress
+        orders = (
+            self.order(step, job.ranks.rank, job.ranks.size) for step in itertools.count(progress.step + 1)
+        )
+        batches = load_batches(job.task, job.train.corpus, orders, job.reporter)
+        self.began = saved = progress.step, progress.seconds
+        self.clock_zero = time.monotonic() - progress.seconds
+        while True:
+            # Ranks must take the same branches, so they share one clock and one answer about stopping.
+            votes = job.ranks.exchange([self.clock(), self.should_stop()])
+            progress.seconds = votes[0][0]
+            if self.is_finished():
+                return True
+            if any(stop for _, stop in votes):
+                return False
+            if self.evaluation_is_due():
+                if not self.evaluate():
+                    return False
+                continue
+            unsaved = progress.step > saved[0] and not self.setbacks.in_a_row
+            if unsaved and is_due(job.settings.checkpoint.every, progress.step, progress.seconds - saved[1]):
+                self.keeper.checkpoint(progress)
+                saved = progress.step, job.ranks.from_leader(self.clock())
+            self.update(batches)
+
+    def update(self, batches: Iterator[LoadedBatch]) -> None:
+        progress, step = self.progress, self.progress.step + 1
+        started = time.monotonic()
+        rate = self.schedule.rate(step, progress.seconds)
+        self.job.reporter.phase(f"loading data for step {step}")
+        try:
+            update = self.stepper.update(step, next(batches), rate)
+        except SurefitError:
+            self.keeper.checkpoint(progress)  # The weights are as the last update left them.
+            raise
+        self.keeper.name_lost(update.lost)
+        if update.outcome == "abandoned":
+            return
+        progress.step, progress.concluded = step, False
+        self.setbacks.note(step, update)
+        if not self.setbacks.in_a_row:
+            self.report(update, rate, time.monotonic() - started)
+
+    def evaluate(self) -> bool:
+        """Score the model, and keep it if it is the best so far. False if asked to stop first."""
+        job, progress, best = self.job, self.progress, self.keeper.best
+        started = time.monotonic()
+        evaluation = self.score()
+        if evaluation is None:
+            return False
+        record: dict[str, Any] = {"step": progress.step, "metrics": evaluation.scores.metrics}
+        is_best = False
+        if job.ranks.leads:
+            if progress.step:
+                is_best = best.offer(record)
+                best.keep_candidate([*progress.evaluations, record])
+            self.announce(evaluation, best=is_best, files=self.illustrate())
+        ended = progress.seconds + (time.monotonic() - started if progress.step else 0)
+        progress.evaluations.append({**record, "seconds": job.ranks.from_leader(ended)})
+        return True
+
+    def conclude(self) -> bool:
+        job, progress, best = self.job, self.progress, self.keeper.best
+        if progress.evaluations[-1]["step"] != progress.step and not self.evaluate():
+            return False
+        nothing_learnt = self.setbacks.in_a_row >= progress.step
+        diverged = self.setbacks.in_a_row and best.merit(progress.evaluations[-1]) is None
+        if nothing_learnt or diverged or not best.ranked(progress.evaluations):
+            raise self.setbacks.failure(progress.step)
+        if not self.try_the_average():
+            return False
+        if self.is_out_of_patience():
+            job.reporter.note(
+                f"Stopped early: {best.metric} did not improve in {job.settings.train.patience} evaluations."
+            )
+        progress.concluded = True
+        self.keeper.checkpoint(progress)
+        self.keeper.leave_a_model(progress)
+        return True
+
+    def try_the_average(self) -> bool:
+        job, best = self.job, self.keeper.best
+        mean, steps = best.average(self.progress.evaluations) if job.ranks.leads else ({}, [])
+        if len(job.ranks.from_leader(steps)) < 2:
+            return True
+        last = copy_of(weights_of(job.task.model))
+        put_weights(job.task.model, job.ranks.tensors_from_leader(mean))
+        evaluation = self.score()
+        if evaluation and job.ranks.leads:
+            record = {"step": self.progress.step, "metrics": evaluation.scores.metrics, "averaged": steps}
+            if best.offer(record):
+                self.announce(evaluation, best=True, averaged=steps)
+            else:
+                job.reporter.note(
+                    f"The average of the {len(steps)} best models scored no better than the best one."
+                )
+        put_weights(job.task.model, last)
+        return evaluation is not None
+
+    def initialise(self) -> None:
+        job = self.job
+        if type(job.task).initialise is Task.initialise:
+            return
+        if job.ranks.leads:
+            job.reporter.phase("initialising from the first batch")
+            torch.manual_seed(int(derived_rng(job.settings.run.seed, Stream.MODEL).integers(2**63)))
+            if items := load_batch(job.task, job.train.corpus, self.order(1), job.reporter).examples:
+                job.task.model.train()
+                with torch.no_grad():
+                    job.task.initialise(job.collate(items))
+        job.ranks.copy_from_leader(weights_of(job.task.model).values())
+
+    def order(self, step: int, rank: int = 0, world_size: int = 1) -> Order:
+        batch = self.batches.batch(step).share(rank, world_size)
+        # An example that one epoch shows twice should not be augmented alike both times.
+        draw = (batch.epoch, step) if self.batches.repeats_examples else (batch.epoch,)
+        return Order(batch, self.job.settings.run.seed, draw)
+
+    def clock(self) -> float:
+        return time.monotonic() - self.clock_zero
+
+    def is_finished(self) -> bool:
+        return self.length.reached(self.progress.step, self.progress.seconds) or self.is_out_of_patience()
+
+    def is_out_of_patience(self) -> bool:
+        patience = self.job.settings.train.patience
+        return (
+            patience is not None
+            and self.keeper.best.evaluations_since_best(self.progress.evaluations) >= patience
+        )
+
+    def evaluation_is_due(self) -> bool:
+        progress, last = self.progress, self.progress.evaluations[-1]
+        every = self.job.settings.eval.every or 1
+        return progress.step > last["step"] and is_due(
+            every, progress.step, progress.seconds - last["seconds"]
+        )
+
+    def score(self) -> Evaluation | None:
+        self.job.ranks.copy_from_leader(self.stepper.norms.statistics)
+        evaluation = self.evaluator.run(self.stepper.micro_budget, self.should_stop)
+        self.keeper.name_lost(evaluation.lost if evaluation else [])
+        return evaluation
+
+    def illustrate(self) -> list[str]:
+        job, run = self.job, self.keeper.run
+        folder = run.samples / f"step-{self.progress.step:09d}"
+        job.reporter.phase("making samples")
+        readable = [int(id) for id in job.valid.ids if id not in job.valid.corpus.faults]
+        try:
+            with torch.no_grad(), job.hardware.autocast():
+                job.task.illustrate(job.valid.corpus, readable, folder)
+        except (SurefitError, OSError) as error:
+            cause = f"the samples could not be made: {first_line(error)}"
+            job.reporter.problem(warning("samples-failed", folder, cause, "Nothing to do; training goes on."))
+        return [path.relative_to(run.path).as_posix() for path in sorted(folder.glob("*"))]
+
+    def announce(self, evaluation: Evaluation, **more: Any) -> None:
+        scores = evaluation.scores
+        self.job.reporter.event(
+            "eval",
+            step=self.progress.step,
+            metrics=scores.metrics,
+            count=evaluation.count,
+            samples=scores.samples,
+            details=scores.details,
+            **more,
+        )
+
+    def report(self, update: Update, rate: float, seconds: float) -> None:
+        step, now = self.progress.step, self.clock()
+        pace = (now - self.began[1]) / (step - self.began[0])
+        left = (self.length.steps - step) * pace if self.length.steps else max(self.length.seconds - now, 0)
+        self.job.reporter.event(
+            "step",
+            step=step,
+            loss=sum(update.terms.values()),
+            lr=rate,
+            examples=update.examples,
+            terms=update.terms,
+            grad_norm=update.gradient_norm,
+            epoch=round(step / self.batches.steps_per_epoch, 4),
+            size=round(update.size, 3),
+            seconds=round(seconds, 4),
+            steps=self.length.steps,
+            seconds_left=round(left, 1),
+        )

@@ -1,0 +1,153 @@
+"""What a run was first started with, so that a resume can be held to it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from surefit import __version__
+from surefit.core.files import read_json, rename, write_atomically, write_json
+from surefit.core.problems import Problem, SurefitError, first_line, refuse
+from surefit.core.resolve import flatten, nest, schema_keys
+from surefit.core.run_folder import RUN_FORMAT, RunFolder
+from surefit.core.settings import FREE, Settings
+from surefit.core.units import counted
+from surefit.data.corpus import Corpus
+from surefit.data.splits import Subset
+
+Arrays = dict[str, NDArray[Any]]
+START_OVER = "Add --fresh to start over (the old run is moved aside), or give another --out."
+_OF_THIS_LAUNCH = ("launch.nodes", "launch.node_rank", "launch.coordinator")
+
+
+@dataclass(frozen=True)
+class FirstStart:
+    asked: dict[str, Any]
+    """The settings as given, by dotted key."""
+    chosen: dict[str, Any]
+    """The same, with the automatic ones filled in."""
+    device: str
+
+
+def read_first_start(run: RunFolder) -> FirstStart | None:
+    """None if there is no work to resume, in which case any settings may start here."""
+    if not run.has_work():
+        return None
+    try:
+        record = read_json(run.record)
+        if record["format"] > RUN_FORMAT:
+            cause = f"a newer version of surefit ({record['surefit']}) wrote this run"
+            raise refuse("format-too-new", run.path, cause, "Upgrade surefit.")
+        return FirstStart(dict(record["asked"]), dict(record["chosen"]), record["device"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise _damaged(run, error) from error
+
+
+def write_first_start(run: RunFolder, first: FirstStart, train: Subset, valid: Subset) -> None:
+    arrays = selection(train, valid)
+    for split, corpus in _corpora(train.corpus, valid.corpus).items():
+        arrays |= {f"{split}.keys": corpus.keys, f"{split}.contents": corpus.contents}
+    draft = run.data_record.with_name(f".{run.data_record.name}")
+    save_file({name: np.ascontiguousarray(array) for name, array in arrays.items()}, draft)
+    rename(draft, run.data_record)
+    write_json(run.record, {"format": RUN_FORMAT, "surefit": __version__, **vars(first)})
+
+
+def write_config(run: RunFolder, settings: Settings) -> None:
+    values = {key: value for key, value in flatten(settings).items() if key not in _OF_THIS_LAUNCH}
+    header = f"# surefit {__version__}. To repeat this run: surefit train config.yaml --out NEW_FOLDER\n"
+    write_atomically(run.config, header + yaml.safe_dump(nest(values), sort_keys=False, allow_unicode=True))
+
+
+def selection(train: Subset, valid: Subset) -> Arrays:
+    return {
+        "train.ids": train.ids,
+        "train.sizes": train.sizes,
+        "valid.ids": valid.ids,
+        "valid.sizes": valid.sizes,
+    }
+
+
+def check_same_settings(run: RunFolder, first: FirstStart, settings: Settings) -> None:
+    now = flatten(settings)
+    changes = [
+        f"{key} was {_shown(first.asked[key], first.chosen.get(key))} and is now {_shown(now[key])}"
+        for key, info in schema_keys(type(settings)).items()
+        # A key that the record lacks came with a later version.
+        if key in first.asked
+        and FREE not in info.metadata
+        and now[key] not in (first.asked[key], first.chosen[key])
+    ]
+    if changes:
+        cause = f"this folder holds a run with other settings: {'; '.join(changes)}"
+        raise refuse("resume-settings-changed", run.path, cause, f"To resume, put them back. {START_OVER}")
+
+
+def stored_selection(run: RunFolder, train: Corpus, valid: Corpus | None) -> Arrays:
+    """The examples that the run began with, once the data is known to be unchanged."""
+    try:
+        stored = load_file(run.data_record)
+    except (OSError, SafetensorError) as error:
+        raise _damaged(run, error) from error
+    corpora = _corpora(train, valid)
+    changes = {corpus.name: _difference(stored, split, corpus) for split, corpus in corpora.items()}
+    if "valid.keys" in stored and "valid" not in corpora:
+        changes["data.valid"] = "the run began with validation data, and now has none"
+    fix = f"To resume, restore the data. {START_OVER}"
+    problems = [
+        Problem("resume-data-changed", name, f"the data has changed since {run.path} began: {change}", fix)
+        for name, change in changes.items()
+        if change
+    ]
+    if problems:
+        raise SurefitError(*problems)
+    return {name: array for name, array in stored.items() if name.endswith((".ids", ".sizes"))}
+
+
+def _corpora(train: Corpus, valid: Corpus | None) -> dict[str, Corpus]:
+    return {"train": train} if valid is None or valid is train else {"train": train, "valid": valid}
+
+
+def _difference(stored: Mapping[str, NDArray[Any]], split: str, corpus: Corpus) -> str | None:
+    if f"{split}.keys" not in stored:
+        return "the run began without this data"
+    keys, contents = stored[f"{split}.keys"], stored[f"{split}.contents"]
+    if np.array_equal(keys, corpus.keys):
+        # A file that is unreadable, then or now, hashes to 0: that is a skip, not a change.
+        replaced = np.flatnonzero((contents != corpus.contents) & (contents != 0) & (corpus.contents != 0))
+        return (
+            f"the content of {counted(len(replaced), 'file')} differs{_places(corpus, replaced)}"
+            if len(replaced)
+            else None
+        )
+    new = np.flatnonzero(~np.isin(corpus.keys, keys))
+    gone = int((~np.isin(keys, corpus.keys)).sum())
+    parts = [f"it had {counted(len(keys), 'row')} and has {len(corpus):,}"]
+    if len(new):
+        parts.append(f"{len(new):,} new or edited{_places(corpus, new)}")
+    if gone:
+        parts.append(f"{gone:,} removed or edited")
+    return "; ".join(parts if len(parts) > 1 else [*parts, "rows were reordered or repeated"])
+
+
+def _places(corpus: Corpus, ids: NDArray[Any]) -> str:
+    return f" ({', '.join(corpus.where(int(id)) for id in ids[:5])}{', ...' if len(ids) > 5 else ''})"
+
+
+def _shown(value: Any, chosen: Any = None) -> str:
+    if value is not None:
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    return "automatic" if chosen is None else f"automatic ({chosen})"
+
+
+def _damaged(run: RunFolder, error: Exception) -> SurefitError:
+    cause = f"the record of how this run began cannot be read: {first_line(error)}"
+    fix = (
+        "Restore run.json and data.safetensors, or go on from its weights with --model RUN and another --out."
+    )
+    return refuse("run-damaged", run.path, cause, fix)

@@ -1,0 +1,313 @@
+"""The supervisor of node 0, and of any one-machine run: it starts attempts, judges them, and restarts."""
+
+import signal
+import socket
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from surefit.core.problems import Problem, SurefitError
+from surefit.core.units import counted
+from surefit.launch import roll_call
+from surefit.launch.node import DONE, FAILED, REFUSED, NodeBase, Outcome
+from surefit.launch.roll_call import Node
+from surefit.launch.signals import INTERRUPTED, TERMINATED
+from surefit.launch.watch import Watch
+from surefit.launch.wire import Message
+from surefit.report.journal import Journal
+
+_RECORDED = ("note", "plan", "step", "eval", "checkpoint")
+_FRUITLESS_RESTARTS = 2
+# After a broken exchange, the worker that broke it is given this long to be found dead.
+_WAIT_FOR_THE_CULPRIT = 2.0
+
+
+class Ending(Exception):
+    """The job is over, with this exit code."""
+
+    def __init__(self, code: int, *problems: Problem) -> None:
+        self.code, self.problems = code, problems
+
+
+@dataclass
+class Mishap(Exception):
+    """This attempt is over, but another may work."""
+
+    problem: Problem
+    out_of_memory: bool = False
+
+
+@dataclass
+class Attempt:
+    number: int
+    watch: Watch
+    store: list[object] | None = None
+    broken: tuple[float, Message] | None = None
+    named: set[Problem] = field(default_factory=set)
+
+
+class Leader(NodeBase):
+    def run(self, journal: Journal) -> Outcome:
+        self._journal = journal
+        self._nodes = [Node(0, socket.gethostname(), self.gpus)]
+        self._stop_code: int | None = None
+        self._stop_time = 0.0
+        self._ever_trained = False
+        try:
+            if self.topology.nodes > 1:
+                self._call_the_roll()
+            self._attempt_until_done()
+        except Ending as ending:
+            self.workers.end()
+            self._tell_nodes({"event": "halt"})
+            for problem in ending.problems:
+                self._record({"event": "problem", **problem.to_json()})
+            status = {DONE: "done", FAILED: "failed", REFUSED: "failed"}.get(ending.code, "stopped")
+            end = journal.finish(status, refused=ending.code == REFUSED)
+            self._show(end)
+            self._tell_nodes({"event": "finish", "code": ending.code, "summary": journal.summary})
+            return Outcome(ending.code, journal.summary, journal.problems, self.received_signal)
+        finally:
+            self.workers.end()
+            for node in self._nodes:
+                if node.link:
+                    node.link.close()
+        raise AssertionError("a job only ends through Ending")
+
+    def _call_the_roll(self) -> None:
+        assert self.topology.coordinator
+        ours = roll_call.shared_settings(self.settings, self.topology)
+        try:
+            listener = roll_call.Listener(self.topology, self.inbox)
+        except SurefitError as error:
+            raise Ending(REFUSED, *error.problems) from error
+        told = None
+        try:
+            while awaited := sorted(set(range(self.topology.nodes)) - {node.rank for node in self._nodes}):
+                if awaited != told:
+                    self.console.set_phase(f"waiting for {roll_call.name_nodes(awaited)}", announce=True)
+                    self._tell_nodes({"event": "awaited", "nodes": (told := awaited)})
+                if time.monotonic() > self.join_deadline:
+                    timeout = self.settings.launch.join_timeout
+                    raise Ending(FAILED, roll_call.never_joined(awaited, timeout, self.topology.coordinator))
+                for message in self._messages():
+                    if message["event"] == "join":
+                        self._admit(message, ours)
+                    elif message["event"] == "closed":  # It may come back.
+                        self._nodes = [node for node in self._nodes if node.link is not message["link"]]
+                if self._stop_code:
+                    raise Ending(self._stop_code)
+        finally:
+            listener.close()
+        self._nodes.sort(key=lambda node: node.rank)
+        roll_call.routable_addresses(self._nodes)
+        joined = ", ".join(f"{node.name} at {node.address}" for node in self._nodes)
+        self._record({"event": "note", "text": f"All have joined: {joined}."})
+
+    def _admit(self, joiner: Message, ours: Message) -> None:
+        try:
+            problem = roll_call.objection(joiner, ours, self._nodes)
+            node = Node(
+                joiner["node"], joiner["host"], joiner["gpus"], joiner["address"], joiner["link"], self.now
+            )
+        except (KeyError, AttributeError):  # Not surefit.
+            joiner["link"].close()
+            return
+        self._nodes.append(node)
+        if problem:
+            raise Ending(REFUSED, problem)
+
+    def _attempt_until_done(self) -> None:
+        allowed, fruitless, micro_scale = self.settings.launch.restarts, 0, 1.0
+        furthest = self._journal.reach
+        for number in range(allowed + 1):
+            try:
+                self._attempt(number, micro_scale)
+            except Mishap as mishap:
+                problem, starved = mishap.problem, mishap.out_of_memory
+            self.workers.end()
+            self._tell_nodes({"event": "halt"})
+            if self._stop_code:
+                raise Ending(self._stop_code, problem.as_warning())
+            reach = self._journal.reach
+            fruitless = 0 if number == 0 or reach != furthest else fruitless + 1
+            furthest = reach
+            if number == allowed or fruitless >= _FRUITLESS_RESTARTS:
+                reason = "got no further" if number < allowed else "are all that launch.restarts allows"
+                cause = f"{counted(number, 'restart')} {reason}, so the job gives up"
+                gave_up = Problem(
+                    "restarts-exhausted",
+                    "the job",
+                    cause,
+                    "Remove the cause above, then run the same command.",
+                )
+                raise Ending(FAILED, problem, *([gave_up] if number else []))
+            micro_scale /= 2 if starved else 1
+            action = f"Restarting from the last checkpoint ({number + 1} of {allowed})"
+            action += ", with smaller micro-batches." if starved else "."
+            self._record(
+                {"event": "problem", **replace(problem, fix=f"{action} {problem.fix}").as_warning().to_json()}
+            )
+
+    def _attempt(self, number: int, micro_scale: float) -> None:
+        """Run the workers once. Ends by raising Ending or Mishap."""
+        several = len(self._nodes) > 1
+        hosts = [node for node in self._nodes for _ in node.gpus]
+        names = [f"rank {rank}" + (f" on {node.name}" if several else "") for rank, node in enumerate(hosts)]
+        neighbours = Counter(node.host for node in hosts)
+        attempt = Attempt(number, Watch(names, self.stall_timeout, self.now))
+        for node in self._nodes:
+            node.heard = self.now
+            order = {
+                "event": "launch",
+                "attempt": number,
+                "names": names,
+                "first_rank": hosts.index(node),
+                "address": node.address,
+                "neighbours": neighbours[node.host],
+                "micro_scale": micro_scale,
+            }
+            (node.link.send if node.link else self.start_workers)(order)
+        while True:
+            for message in self._messages():
+                if message["event"] == "closed":
+                    self._check_links(closed=message["link"])
+                elif message.get("attempt") == number:
+                    attempt.watch.observe(message, self.now)
+                    self._handle(attempt, message)
+            self._check_links()
+            self._check_workers(attempt)
+
+    def _messages(self) -> Iterator[Message]:
+        """One turn's messages, less those that mean the same at any stage."""
+        for message in self.turn():
+            if link := message.get("link"):
+                sender = next((node for node in self._nodes if node.link is link), None)
+                if sender:
+                    sender.heard = self.now
+                elif message["event"] != "join":
+                    continue
+            if message["event"] == "signal":
+                self._request_stop(message["code"], message["name"])
+            else:
+                yield message
+        if self.pulse_is_due():
+            self._tell_nodes({"event": "status", **self.console.phase})
+            self._journal.publish_state(self.console.phase["phase"])
+            if self._journal.stop_is_requested() and not self._stop_code:
+                self._request_stop(INTERRUPTED, "`surefit stop`")
+
+    def _handle(self, attempt: Attempt, message: Message) -> None:
+        kind, rank, watch = message["event"], message["rank"], attempt.watch
+        event = {key: value for key, value in message.items() if key not in ("rank", "attempt", "link")}
+        if kind in _RECORDED and rank == 0:
+            self._record(event)
+        elif kind == "problem" and Problem.from_json(event) not in attempt.named:
+            attempt.named.add(Problem.from_json(event))
+            self._record(event)
+        elif kind == "start" and rank == 0:
+            watch.begin_training(self.now)
+            self._ever_trained = True
+            self._record({**event, "pids": self._local_pids(watch)})
+        elif kind == "beat" and message["terminated"] and not self._stop_code:
+            self._request_stop(TERMINATED, "SIGTERM")
+        elif kind == "output":
+            self._journal.log(f"[rank {rank}] {message['text']}")
+        elif kind == "flush":
+            self.workers.tell({"event": "flushed"})
+        elif kind == "ready":
+            attempt.store = attempt.store or message["store"]
+            if all(worker.ready for worker in watch.workers):
+                self._tell_workers({"event": "store", "store": attempt.store})
+        elif kind == "result":
+            self._judge(attempt, message)
+        elif kind == "exit":
+            if message["code"] == -signal.SIGTERM and not watch.training:  # Before it could catch it.
+                self._request_stop(TERMINATED, "SIGTERM")
+            if not self._stop_code or watch.training:
+                raise Mishap(*watch.death(rank, message["code"]))
+
+    def _judge(self, attempt: Attempt, result: Message) -> None:
+        name = attempt.watch.workers[result["rank"]].name
+        match result["status"]:
+            case "done" if result["rank"] == 0:
+                raise Ending(DONE)
+            case "stopped" if result["rank"] == 0:
+                raise Ending(self._stop_code or INTERRUPTED)
+            case "refused" if result["rank"] == 0 or not attempt.watch.training:
+                problems = [Problem.from_json(problem) for problem in result["problems"]]
+                if result["rank"] >= len(self.gpus):
+                    problems = [p if name in p.where else p.at(f"{name}: {p.where}") for p in problems]
+                raise Ending(FAILED if self._ever_trained else REFUSED, *problems)
+            case "refused" | "peer-lost":
+                attempt.broken = attempt.broken or (self.now, result)
+            case "crashed":
+                self._journal.log(result["traceback"])
+                fix = f"The traceback is in {self._journal.run.log}. If it recurs, please report it."
+                problem = Problem("worker-crashed", name, result["error"], fix)
+                if not self._ever_trained and not result["out_of_memory"]:
+                    raise Ending(FAILED, problem)
+                raise Mishap(problem, result["out_of_memory"])
+
+    def _check_workers(self, attempt: Attempt) -> None:
+        watch = attempt.watch
+        if self._stop_code and not watch.training:
+            raise Ending(self._stop_code)  # Nothing has been done yet that could be lost.
+        self.console.set_phase(*watch.foremost_phase())
+        for problem in watch.stalls(self.now):
+            if problem.severity == "error":
+                raise Mishap(problem)
+            self._record({"event": "problem", **problem.to_json()})
+        if attempt.broken and self.now - attempt.broken[0] > _WAIT_FOR_THE_CULPRIT:
+            result = attempt.broken[1]
+            if result["status"] == "peer-lost":
+                cause = f"its connection to the other processes broke: {result['error']}"
+                raise Mishap(
+                    Problem(
+                        "connection-lost", watch.workers[result["rank"]].name, cause, "Check the network."
+                    )
+                )
+            # When all ranks refuse together, rank 0 saves first and has the last word.
+            if watch.workers[0].beat.get("waiting"):
+                raise Ending(FAILED, *map(Problem.from_json, result["problems"]))
+
+    def _check_links(self, closed: object = None) -> None:
+        for node in self._nodes[1:]:
+            if node.link is closed or self.now - node.heard > self.link_timeout:
+                raise Ending(FAILED, self.lost(node.name, closed=node.link is closed))
+
+    def _request_stop(self, code: int, cause: str) -> None:
+        if self._stop_code is None:
+            self._stop_code, self._stop_time = code, self.now
+            self._tell_workers({"event": "stop"})
+            self._record(
+                {
+                    "event": "note",
+                    "text": f"Stopping on {cause}, after saving. Ctrl-C again quits without saving.",
+                }
+            )
+        elif cause == "SIGINT" and self.now - self._stop_time > 1:  # Launchers repeat a signal at once.
+            raise Ending(self._stop_code)
+
+    def _local_pids(self, watch: Watch) -> list[int | None]:
+        adopted = self.topology.launcher != "surefit"
+        hosts = [node for node in self._nodes for _ in node.gpus]
+        local = [node.rank == 0 or (adopted and node.host == hosts[0].host) for node in hosts]
+        return [worker.pid for worker, is_local in zip(watch.workers, local, strict=True) if is_local]
+
+    def _record(self, event: Message) -> None:
+        self._show(self._journal.record(event))
+
+    def _show(self, event: Message) -> None:
+        self.console.show(event)
+        self._tell_nodes({"event": "show", "message": event})
+
+    def _tell_workers(self, message: Message) -> None:
+        self.workers.tell(message)
+        self._tell_nodes({"event": "tell", "message": message})
+
+    def _tell_nodes(self, message: Message) -> None:
+        for node in self._nodes:
+            if node.link:
+                node.link.send(message)

@@ -1,0 +1,176 @@
+"""Events as lines of text, for the console and the log alike."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from surefit.core.problems import Problem
+from surefit.core.reporter import Event
+from surefit.core.units import counted, show_duration
+
+_SAMPLE_WIDTH = 200
+# Control characters, and the marks that reorder the rest of a line.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """One line in which nothing can command the terminal."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def command(*words: object) -> str:
+    """A command line that can be pasted into this system's shell."""
+    if sys.platform == "win32":
+        return " ".join(
+            w if re.fullmatch(r"[\w.:/\\=-]+", w) else '"' + w.replace('"', '""') + '"'
+            for w in map(str, words)
+        )
+    return " ".join(w if re.fullmatch(r"[\w.:/=,-]+", w) else shlex.quote(w) for w in map(str, words))
+
+
+def program() -> list[str]:
+    """How to call surefit from the user's shell, where its environment may not be activated."""
+    scripts = Path(sys.executable).parent
+    if any(Path(folder) == scripts for folder in os.get_exec_path()):
+        return ["surefit"]
+    script = scripts / "surefit"
+    if script.exists() or script.with_suffix(".exe").exists():
+        return [short_path(script)]
+    return [short_path(sys.executable), "-m", "surefit"]
+
+
+def short_path(path: object) -> str:
+    """Paths below the working folder, without it."""
+    try:
+        here = str(Path.cwd()) + os.sep
+    except OSError:
+        return str(path)
+    return re.sub(rf"(?<![^\s(]){re.escape(here)}", "", str(path)) if len(here) > 4 else str(path)
+
+
+def metrics_text(metrics: Mapping[str, Any]) -> str:
+    return "  ".join(f"{name} {_number(value)}" for name, value in metrics.items())
+
+
+def step_text(event: Event, loss: float, speed: float, unit: str) -> str:
+    total = f"/{event['steps']}" if event["steps"] else ""
+    pace = f"{speed:,.1f} s of audio/s" if unit == "seconds" else f"{speed:,.0f} {unit}/s"
+    return f"step {event['step']}{total}  loss {loss:.4g}  lr {event['lr']:.1e}  {pace}  {show_duration(event['seconds_left'])} left"
+
+
+def lines_for(event: Event) -> list[str]:
+    match event["event"]:
+        case "note":
+            lines = short_path(event["text"]).split("\n")
+        case "problem":
+            problem = Problem.from_json(event)
+            lines = [
+                short_path(f"{problem.severity}: {problem.where}: {problem.cause} [{problem.id}]"),
+                short_path(f"  fix: {problem.fix}"),
+            ]
+        case "plan":
+            lines = _plan(event)
+        case "start" if event["step"]:
+            lines = [f"Resuming from step {event['step']}."]
+        case "eval":
+            lines = _evaluation(event)
+        case "checkpoint":
+            lines = [f"Saved a checkpoint at step {event['step']}."]
+        case "end":
+            lines = _ending(event)
+        case _:
+            lines = []
+    return [printable(line) for line in lines]
+
+
+def _number(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _plan(plan: Event) -> list[str]:
+    size = (
+        show_duration(plan["train_size"]) + " of audio"
+        if plan["unit"] == "seconds"
+        else f"{plan['train_size']:,.0f} {plan['unit']}"
+    )
+    held_out = plan["valid_source"] == "held out"
+    processes = counted(plan["world_size"], "process", "processes") + (
+        f" over {plan['backend']}" if plan["backend"] else ""
+    )
+    resumed = f", going on from step {plan['resume_step']}" if plan["resume_step"] else ""
+    rows = [
+        (
+            "model",
+            f"{short_path(plan['model'])}, {_millions(plan['parameters'])} weights, {_millions(plan['trainable_parameters'])} of them trained",
+        ),
+        ("training", f"{counted(plan['train_examples'], 'example')} ({size})"),
+        (
+            "validation",
+            f"{counted(plan['valid_examples'], 'example')} "
+            + ("held out from the training data" if held_out else f"from {short_path(plan['valid_source'])}"),
+        ),
+        *(
+            ("" if number else "example", line)
+            for number, line in enumerate((plan["example"] or "").splitlines())
+        ),
+        ("device", f"{plan['device']} ({plan['device_name']}), {processes}"),
+        ("precision", f"{plan['precision']}: {plan['precision_reason']}"),
+        (
+            "updates",
+            f"{plan['steps']:,} of about {counted(round(plan['examples_per_step']), 'example')} (epochs: {plan['epochs']:.3g}), peak rate {plan['lr']:g}{resumed}",
+        ),
+        ("time", f"about {show_duration(plan['estimated_seconds'])}"),
+        ("run folder", short_path(plan["out"])),
+    ]
+    return ["Plan", *(f"  {label:<11}{text}" for label, text in rows)]
+
+
+def _millions(count: int) -> str:
+    return f"{count / 1e6:.1f}M" if count >= 100_000 else f"{count:,}"
+
+
+def sample_lines(samples: list[dict[str, str]]) -> list[str]:
+    def cut(text: str) -> str:
+        return text if len(text) <= _SAMPLE_WIDTH else text[:_SAMPLE_WIDTH] + "..."
+
+    return [
+        line
+        for sample in samples
+        for line in (f"  truth   {cut(sample['truth'])}", f"  output  {cut(sample['output']) or '(nothing)'}")
+    ]
+
+
+def _evaluation(event: Event) -> list[str]:
+    when = f"Step {event['step']}" if event["step"] else "Before training"
+    if "averaged" in event:
+        when = f"Average of steps {', '.join(map(str, event['averaged']))}"
+    lines = [f"{when}: {metrics_text(event['metrics'])}" + ("  (best so far)" if event["best"] else "")]
+    if event.get("files"):
+        lines.append(f"  samples in {event['files'][0].rpartition('/')[0]}, in the run folder")
+    return lines + sample_lines(event["samples"])
+
+
+def _ending(event: Event) -> list[str]:
+    steps, model = event["steps"], event["model"]
+    if event["status"] == "done":
+        lines = [f"Done after {counted(steps, 'step')}."]
+        if event["before"]:
+            lines.append(f"  before  {metrics_text(event['before'])}")
+        if event["metrics"]:
+            lines.append(
+                f"  after   {metrics_text(event['metrics'])}  (the best, at step {event['best_step']})"
+            )
+    elif event["refused"]:
+        return ["Refused; nothing was trained."]
+    else:
+        saved = (
+            f"Step {steps} is saved; the same command goes on from there."
+            if steps
+            else "There is no checkpoint yet."
+        )
+        lines = [f"{event['status'].capitalize()}. {saved}"]
+    return [*lines, f"The model is in {short_path(model)}"] if model else lines

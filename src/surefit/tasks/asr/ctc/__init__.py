@@ -1,0 +1,1 @@
+"""CTC models from transformers: wav2vec2 and its relatives."""

@@ -1,0 +1,202 @@
+"""Speech recognition with a CTC model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from surefit.core.problems import SurefitError, refuse, warning
+from surefit.data.speech import SpeechCorpus, audio_inputs, own_validation, read_speech
+from surefit.media.audio import Samples, resample, stream_audio
+from surefit.media.decoders import open_decoder
+from surefit.task import Batch, Recipe, Request, Scores, Split, Task
+from surefit.tasks.asr.ctc.augment import time_mask
+from surefit.tasks.asr.ctc.decoding import Labels, label_stream, text_of, words_of
+from surefit.tasks.asr.ctc.models import TINY, Recogniser, build_recogniser, open_recogniser, save_recogniser
+from surefit.tasks.asr.ctc.network import Heard, ctc_loss
+from surefit.tasks.asr.ctc.transcripts import survey
+from surefit.tasks.asr.ctc.vocabulary import frames_needed
+from surefit.tasks.asr.scores import error_rates
+from surefit.tasks.asr.settings import AsrSettings
+
+_WINDOW_SECONDS, _OVERLAP_SECONDS = 30, 4
+_SAMPLES_SHOWN = 3
+_CHECK_THE_PAIR = "Check that the transcript belongs to this clip and that the clip is whole."
+
+
+@dataclass(frozen=True)
+class Example:
+    heard: Heard
+    labels: list[int]
+    hidden_frames: torch.Tensor | None
+
+
+class CtcTask(Task[AsrSettings, SpeechCorpus, Example]):
+    unit = "seconds"
+    metrics = {"wer": "min", "cer": "min"}  # noqa: RUF012
+
+    def read(self, source: Path, split: Split) -> SpeechCorpus:
+        return read_speech(source, split, self.settings.data, self.reporter)
+
+    def own_validation(self, source: Path) -> SpeechCorpus | None:
+        return own_validation(source, self.settings.data, self.reporter)
+
+    def build(self, train: SpeechCorpus) -> None:
+        characters = survey(train, self.settings, self.reporter).characters
+        self.reporter.phase(f"loading the model {self.settings.model.name}")
+        self._adopt(build_recogniser(self.settings, characters, self.reporter))
+
+    def open(self, folder: Path) -> None:
+        self._adopt(open_recogniser(folder, self.settings, self.reporter))
+
+    def _adopt(self, recogniser: Recogniser) -> None:
+        self._recogniser, self._network, self._vocabulary = (
+            recogniser,
+            recogniser.network,
+            recogniser.vocabulary,
+        )
+        self.model = self._network.model
+        self._spellings = self._vocabulary.spellings(self._network.model.lm_head.out_features)
+
+    def measure(self, corpus: SpeechCorpus) -> None:
+        transcripts, longest = survey(corpus, self.settings, self.reporter), self.settings.data.max_seconds
+        seconds, needed = corpus.sizes, transcripts.frames_needed
+        frames = self._network.frames(np.rint(np.nan_to_num(seconds.astype(np.float64)) * self._network.rate))
+        for row in np.flatnonzero((frames < needed) | (needed == 0) | (seconds > longest)).tolist():
+            if row in corpus.faults:
+                continue
+            clip = f"{corpus.clip(row).path.name} ({seconds[row]:.2f} s)"
+            if not needed[row]:
+                cause = "the transcript is empty once punctuation is removed"
+                corpus.reject(row, "transcript-empty", cause, "Write what is said, or remove the row.")
+            elif seconds[row] > longest:
+                fix = "Cut it into sentences with offset and duration columns, or raise data.max_seconds."
+                corpus.reject(row, "audio-too-long", f"{clip} is longer than {longest:g} s", fix)
+            elif not frames[row]:
+                corpus.reject(
+                    row, "audio-too-short", f"{clip} is too short for the model to hear", _CHECK_THE_PAIR
+                )
+            else:
+                cause = f"the transcript is too long for {clip}: CTC needs {needed[row]} frames, and it has {frames[row]}"
+                corpus.reject(row, "ctc-input-too-short", cause, _CHECK_THE_PAIR)
+        if strangers := sorted(c for c in transcripts.characters if self._vocabulary.find(c) is None):
+            cause = f"the model cannot write these characters, so they will count as errors: {' '.join(strangers[:60])}"
+            fix = (
+                "Check that they are not typing mistakes. A model learns the characters of its training data."
+            )
+            self.reporter.problem(warning("characters-unknown", corpus.name, cause, fix))
+
+    def recipe(self, examples: int, total_size: float) -> Recipe:
+        from_scratch, familiar = self.settings.model.name == TINY, self._recogniser.familiar > 0.5
+        large = sum(weight.numel() for weight in self.model.parameters()) > 200e6
+        wanted_updates = 400 if familiar or from_scratch else 1500
+        smallest_batch = 6.0
+        return Recipe(
+            lr=2e-3 if from_scratch else 5e-5 if large and familiar else 1e-4,
+            epochs=min(max(round(wanted_updates * smallest_batch / total_size), 3), 30),
+            smallest_batch=smallest_batch,
+            largest_batch=200.0,
+            wanted_updates=wanted_updates,
+            fewest_updates=40 if familiar else 300,
+            micro_batch=12.0 if large else 24.0,
+        )
+
+    def load(self, corpus: SpeechCorpus, example: int, rng: np.random.Generator, training: bool) -> Example:
+        network, data = self._network, self.settings.data
+        samples = corpus.audio(example, network.rate)
+        labels = self._vocabulary.encode(self._truth(corpus, example))
+        needed = max(frames_needed(labels), 1)
+        if network.frames(len(samples)) < needed:
+            cause = "the clip is too short for its transcript"
+            raise refuse("ctc-input-too-short", corpus.where(example), cause, _CHECK_THE_PAIR)
+        if not (training and data.augment):
+            return Example(network.hear(samples), labels, None)
+        if data.speed:
+            changed = resample(
+                samples, network.rate * (1 + rng.uniform(-data.speed, data.speed)), network.rate
+            )
+            samples = changed if network.frames(len(changed)) >= needed else samples
+        mask = time_mask(int(network.frames(len(samples), before_adapter=True)), data.time_mask, rng)
+        return Example(network.hear(samples), labels, torch.from_numpy(mask))
+
+    def counts(self, example: Example) -> dict[str, float]:
+        return {"ctc": max(len(example.labels), 1)}
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return {
+            "values": [example.heard.values for example in examples],
+            "padded_frames": [example.heard.padded_frames for example in examples],
+            "hidden_frames": [e.hidden_frames for e in examples if e.hidden_frames is not None],
+            "labels": [example.labels for example in examples],
+        }
+
+    def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
+        return self._forward(batch)[0]
+
+    def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
+        sums, logits = self._forward(batch)
+        return sums, [text_of(clip.argmax(-1).cpu().numpy(), self._spellings) for clip in logits]
+
+    def _forward(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[torch.Tensor]]:
+        logits = self._network.logits(batch["values"], batch["padded_frames"], batch["hidden_frames"])
+        return {"ctc": ctc_loss(logits, batch["labels"], self._vocabulary.blank)}, logits
+
+    def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
+        truths, heard = [self._truth(corpus, id) for id in ids], list(map(self.settings.normalise, outputs))
+        shown = range(0, len(ids), -(-len(ids) // _SAMPLES_SHOWN))
+        samples = [{"where": corpus.where(ids[n]), "truth": truths[n], "output": heard[n]} for n in shown]
+        return Scores(error_rates(truths, heard), samples)
+
+    def describe(self, corpus: SpeechCorpus, example: int) -> str:
+        alphabet = "".join(self._spellings[3:])
+        text = f"{corpus.clip(example).path.name}: {self._truth(corpus, example)[:120]}"
+        return f"{text}\n{len(alphabet)} characters: {' '.join(alphabet[:80])}" + (
+            " ..." if alphabet[80:] else ""
+        )
+
+    def enable_gradient_checkpointing(self) -> bool:
+        self._network.model.gradient_checkpointing_enable({"use_reentrant": False})
+        return True
+
+    def save(self, folder: Path) -> None:
+        save_recogniser(self._recogniser, folder)
+
+    def predict(self, request: Request) -> Iterator[dict[str, Any]]:
+        if request.texts or not request.inputs:
+            fix = "Give audio files, a folder of them, or a file that lists them."
+            raise refuse("usage", "INPUT", "this model transcribes audio, and needs some", fix)
+        paths = audio_inputs(request.inputs, self.settings.data.encoding, self.reporter.problem)
+        for number, path in enumerate(paths, 1):
+            try:
+                yield {"input": str(path), **self._transcribe(path, f"file {number} of {len(paths)}")}
+            except SurefitError as error:
+                self.reporter.problem(error.problems[0])
+                yield {"input": str(path), "error": error.problems[0].cause}
+
+    def _transcribe(self, path: Path, place: str) -> dict[str, Any]:
+        network = self._network
+        per_hour, per_two_hours = network.frames([3600 * network.rate, 7200 * network.rate])
+        hop = round(3600 * network.rate / (per_two_hours - per_hour))
+        window, overlap = (seconds * network.rate // hop for seconds in (_WINDOW_SECONDS, _OVERLAP_SECONDS))
+        with open_decoder(path) as decoder:
+            self.reporter.phase(f"transcribing {path.name} ({place})", decoder.seconds)
+
+        def label(samples: Samples) -> Labels:
+            if not network.frames(len(samples)):
+                return np.empty(0, dtype=np.int64)
+            heard = network.hear(samples)
+            [logits] = network.logits([heard.values.to(self.device)], [heard.padded_frames])
+            self.reporter.advance(_WINDOW_SECONDS - _OVERLAP_SECONDS)
+            return logits.argmax(-1).cpu().numpy()
+
+        labels = label_stream(stream_audio(path, network.rate), label, window, overlap, hop)
+        return {
+            "text": text_of(labels, self._spellings),
+            "words": words_of(labels, self._spellings, hop / network.rate),
+        }
+
+    def _truth(self, corpus: SpeechCorpus, example: int) -> str:
+        return self.settings.normalise(corpus.clip(example).transcript)
