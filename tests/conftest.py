@@ -4,6 +4,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Tiny models gain nothing from threads, and tests run side by side.
+os.environ["OMP_NUM_THREADS"] = "1"
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import Command  # noqa: E402
+from tests.toy.data import install, write_toy_data  # noqa: E402
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -13,9 +20,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-# Tiny models gain nothing from threads, and tests run side by side.
-os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -29,3 +33,20 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SUREFIT_TEST_DATA does not name a folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def no_process_outlives_its_test():
+    yield
+    Command.end_all()
+
+
+@pytest.fixture(scope="session")
+def toy_task(tmp_path_factory):
+    install(tmp_path_factory.mktemp("plugin"))
+
+
+@pytest.fixture
+def toy(toy_task, tmp_path):
+    """Settings for the toy task, with data and a run folder of its own."""
+    return {**write_toy_data(tmp_path / "data"), "run.out": tmp_path / "run"}

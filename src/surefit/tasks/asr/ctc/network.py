@@ -70,9 +70,7 @@ class Network:
         hidden_frames: Sequence[torch.Tensor] | None = None,
     ) -> list[torch.Tensor]:
         """Frames by characters for each clip. `hidden_frames` are boolean time masks."""
-        # Clip by clip, since wav2vec2-base's group norm averages over padding even when it is masked.
-        front = self.model.base_model.feature_extractor if self.reads_waveform else None
-        features = [front(clip[None])[0].T if front else clip for clip in values]
+        features = [self._front_end(clip) if self.reads_waveform else clip for clip in values]
         groups = [slice(None)] if self._can_pad else [slice(n, n + 1) for n in range(len(features))]
         return [
             logits
@@ -81,6 +79,23 @@ class Network:
                 features[group], padded_frames[group], hidden_frames and hidden_frames[group]
             )
         ]
+
+    def _front_end(self, waveform: torch.Tensor) -> torch.Tensor:
+        """One clip at a time, since wav2vec2-base's group norm averages over padding even when it is masked.
+
+        The convolutions run as matrix products: oneDNN would compile a kernel for every new clip length.
+        """
+        states = waveform[:, None]
+        for layer in self.model.base_model.feature_extractor.conv_layers:
+            conv, norm = layer.conv, getattr(layer, "layer_norm", None)
+            windows = states.unfold(0, conv.kernel_size[0], conv.stride[0]).transpose(1, 2).flatten(1)
+            states = torch.nn.functional.linear(windows, conv.weight.transpose(1, 2).flatten(1), conv.bias)
+            if isinstance(norm, torch.nn.GroupNorm):
+                states = norm(states.T[None])[0].T
+            elif norm:
+                states = norm(states)
+            states = layer.activation(states)
+        return states
 
     def _encode(
         self,

@@ -1,0 +1,19 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Case:
+    """One kind of model under the contract. Each file in cases/ names one `CASE`."""
+
+    task: str
+    prepare: Callable[[Path], dict]
+    """Writes data into the folder and returns settings: a tiny model, `data.valid`, and about 13 training
+    examples of different sizes, so that an epoch ends on a batch smaller than the process count."""
+    inputs: Callable[[Path], dict]
+    """Given that folder: `{"inputs": [paths]}` or `{"text": [texts]}` for predict, two or more."""
+    output: str = "text"
+    """The field that every prediction has."""
+    has_batch_norm: bool = False
+    """If so, processes share the examples but not the bits, and padding is not compared."""

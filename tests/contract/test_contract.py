@@ -1,0 +1,93 @@
+"""What every task must do, whatever its model."""
+
+import importlib
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+import surefit
+from surefit.data.plan import GlobalBatch
+from surefit.engine.loader import Order, load_batch
+from surefit.engine.step import add_up
+from tests.support import Command, Here, as_arguments, events, final_bits, losses, summary
+
+NAMES = sorted(path.stem for path in (Path(__file__).parent / "cases").glob("*.py"))
+LENGTH = {"train.steps": 6, "batch.examples": 4, "eval.every": 3, "hardware.device": "cpu"}
+
+
+@pytest.fixture(scope="module", params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in NAMES])
+def job(request, tmp_path_factory):
+    case = importlib.import_module(f"tests.contract.cases.{request.param}").CASE
+    folder = tmp_path_factory.mktemp(request.param)
+    settings = {**LENGTH, **case.prepare(folder)}
+    steady = {**settings, "model.dropout_scale": 0}
+    trained = Here(case.task, {**steady, "run.out": folder / "run"}).train()
+    return SimpleNamespace(case=case, folder=folder, settings=settings, steady=steady, trained=trained)
+
+
+def test_a_resumed_run_ends_on_the_same_bits(job, tmp_path):
+    whole, broken = ({**job.settings, "run.out": tmp_path / name} for name in ("whole", "broken"))
+    Here(job.case.task, whole).train()
+    assert Here(job.case.task, broken).train(stop_after=2).status == "stopped"
+    resumed = Here(job.case.task, broken).train()
+    assert [event["step"] for event in resumed.events("step")] == [3, 4, 5, 6]
+    assert final_bits(tmp_path / "broken") == final_bits(tmp_path / "whole")
+
+
+def test_two_processes_give_what_one_gives(job, tmp_path):
+    Command("train", job.case.task, *as_arguments(job.steady), "--procs", 2, "--out", tmp_path).finish()
+    one, two = job.trained.events("step"), events(tmp_path, "step")
+    assert [step["examples"] for step in two] == [step["examples"] for step in one]
+    assert summary(tmp_path)["status"] == "done"
+    if not job.case.has_batch_norm:
+        assert losses(two) == pytest.approx(losses(one), rel=1e-4, abs=1e-4)
+        for alone, together in zip(job.trained.events("eval"), events(tmp_path, "eval"), strict=True):
+            assert together["count"] == alone["count"]
+            assert together["metrics"] == pytest.approx(alone["metrics"], rel=1e-3, abs=1e-4)
+
+
+def test_an_example_does_not_depend_on_its_batch_mates(job):
+    run = job.trained.job
+    batch = GlobalBatch(0, run.valid.ids, run.valid.sizes)
+    items = load_batch(run.task, run.valid.corpus, Order(batch, 0, None), run.reporter).examples
+    run.task.model.eval()
+    with torch.no_grad():
+        sums, outputs = run.task.evaluate(run.collate(items))
+        alone = [run.task.evaluate(run.collate([item])) for item in items]
+    assert len(set(run.valid.sizes)) > 1 or job.case.has_batch_norm, (
+        "the case needs examples of different sizes"
+    )
+    separately = add_up({name: float(value) for name, value in terms.items()} for terms, _ in alone)
+    assert {name: float(value) for name, value in sums.items()} == pytest.approx(separately, rel=1e-4)
+    ids = run.valid.ids.tolist()
+    expected = run.task.score(run.valid.corpus, ids, [output for _, [output] in alone]).metrics
+    assert run.task.score(run.valid.corpus, ids, outputs).metrics == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_saved_model_scores_as_it_did_in_training(job):
+    best = [event for event in job.trained.events("eval") if event["best"]][-1]
+    scores = surefit.evaluate(job.folder / "run", job.settings["data.valid"], device="cpu")
+    assert scores["count"] == best["count"]
+    assert {name: scores[name] for name in best["metrics"]} == pytest.approx(best["metrics"], rel=1e-3)
+
+
+def test_the_model_folder_predicts_alone(job, tmp_path):
+    shutil.copytree(job.folder / "run" / "model", tmp_path / "moved")
+    given = job.case.inputs(job.folder)
+    inputs, texts = given.get("inputs", []), given.get("text", [])
+    results = surefit.load(tmp_path / "moved", device="cpu").predict(inputs, text=texts, out=tmp_path / "out")
+    assert [result["input"] for result in results] == [*map(str, inputs), *texts]
+    assert all(job.case.output in result for result in results)
+
+
+def test_nothing_stored_is_a_pickle(job):
+    files = [path for path in (job.folder / "run").rglob("*") if path.is_file()]
+    assert any(path.name == "model.safetensors" for path in files)
+    for path in files:
+        if path.suffix != ".safetensors":
+            assert not path.read_bytes().startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x04", b"\x80\x05")), (
+                path
+            )
