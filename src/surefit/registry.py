@@ -12,6 +12,7 @@ from surefit.task import Task, TaskSpec
 _ENTRY_POINT_GROUP = "surefit.tasks"
 BUILT_IN = {
     "asr": "surefit.tasks.asr.settings:SPEC",
+    "tts": "surefit.tasks.tts.settings:SPEC",
     "denoise": "surefit.tasks.text.settings:DENOISE",
     "translate": "surefit.tasks.text.settings:TRANSLATE",
 }

@@ -51,9 +51,9 @@ class Mel:
 
     @classmethod
     def for_rate(cls, rate: int) -> "Mel":
-        """The usual analysis for synthesis (256-sample hops at 22,050 Hz), scaled to last as long at `rate`."""
-        hop = max(1, round(rate / 22050 * 8)) * 32 if rate != 24000 else 256
-        window = 4 * hop
+        """Windows of about 45 ms, which resolve a voice's harmonics, at most 16 ms apart."""
+        hop = 256 * round(rate / 22050) if rate > 16000 else 16 * (rate // 1000)
+        window = hop * (4 if rate > 16000 else 3)
         bands = 80 if rate >= 16000 else 40
         return cls(rate, 1 << (window - 1).bit_length(), window, hop, bands, 0.0, rate / 2)
 

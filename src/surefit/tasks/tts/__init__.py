@@ -1,0 +1,1 @@
+"""Text to speech with Glow-TTS."""

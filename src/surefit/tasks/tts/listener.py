@@ -1,0 +1,54 @@
+"""Intelligibility: what a speech recogniser makes of the synthesis."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+
+from surefit.core.model_folder import locate_model, read_card
+from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer, resolve, schema_keys
+from surefit.data.speech import SpeechCorpus
+from surefit.media.audio import Samples, write_wav
+from surefit.registry import create_task, task_spec
+from surefit.task import Request, Scores
+
+_SILENCE_SECONDS = 0.2
+_SAMPLES_SHOWN = 3
+
+
+class Listener:
+    def __init__(self, name: str, language: str | None, reporter: Reporter) -> None:
+        folder, schema = locate_model(name, reporter), task_spec("asr").settings
+        known = schema_keys(schema)
+        stored = {key: value for key, value in read_card(folder).get("settings", {}).items() if key in known}
+        settings = resolve(schema, [Layer(stored), Layer({"task": "asr", "model.name": str(folder)})])
+        self._language, self._reporter = language, reporter
+        reporter.phase(f"loading the recogniser {name}")
+        self._recogniser = create_task(settings, Reporter())
+        self._recogniser.open(folder)
+
+    def hear(self, samples: Samples, rate: int, device: torch.device) -> str:
+        self._recogniser.model.to(device).eval()
+        with TemporaryDirectory() as folder:
+            # Recognisers learn from clips that have some silence around the words.
+            write_wav(
+                path := Path(folder, "speech.wav"), np.pad(samples, round(_SILENCE_SECONDS * rate)), rate
+            )
+            [result] = self._recogniser.predict(Request([str(path)]))
+        self._reporter.advance(0)
+        return result.get("text", "")
+
+    def score(self, corpus: SpeechCorpus, ids: Sequence[int], heard: Sequence[str]) -> Scores:
+        from surefit.media.transcript import normalise
+        from surefit.tasks.asr.scores import error_rates
+
+        truths = [normalise(corpus.clip(row).transcript, language=self._language) for row in ids]
+        outputs = [normalise(text, language=self._language) for text in heard]
+        samples = [
+            {"where": corpus.where(row), "truth": truth, "output": output}
+            for row, truth, output in zip(ids[:_SAMPLES_SHOWN], truths, outputs, strict=False)
+        ]
+        return Scores(error_rates(truths, outputs), samples)

@@ -1,0 +1,249 @@
+"""The text-to-speech task."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from surefit.core.problems import refuse, warning
+from surefit.core.reporter import Reporter
+from surefit.core.units import counted
+from surefit.data.speech import Clip, SpeechCorpus, own_validation, read_speech
+from surefit.media.mel import Frames
+from surefit.task import Batch, Recipe, Request, Scores, Split, Task
+from surefit.tasks.text.inputs import input_blocks
+from surefit.tasks.tts.building import load_voice, new_voice, put_into_grown, with_speakers
+from surefit.tasks.tts.checks import Checks
+from surefit.tasks.tts.distortion import cepstral_distortion
+from surefit.tasks.tts.listener import Listener
+from surefit.tasks.tts.model import AVERAGE_SPEAKER, Fit, GlowTTS
+from surefit.tasks.tts.pictures import draw_alignment
+from surefit.tasks.tts.settings import GRIFFIN_LIM, TtsSettings
+from surefit.tasks.tts.sizes import BUILT_IN
+from surefit.tasks.tts.synthesis import Script, Synthesiser
+from surefit.tasks.tts.text import show_symbols
+from surefit.tasks.tts.transcripts import Transcripts
+from surefit.tasks.tts.vocoder import Vocoder, load_vocoder
+from surefit.tasks.tts.voice import Tensors, Voice, save_voice
+
+_UNNAMED_SPEAKER = "default"
+_ILLUSTRATED = 3
+
+
+@dataclass(frozen=True)
+class Example:
+    ids: list[int]
+    frames: Frames
+    speaker: int
+
+
+class TextToSpeech(Task[TtsSettings, SpeechCorpus, Example]):
+    unit = "seconds"
+    model: GlowTTS
+    voice: Voice
+
+    def __init__(self, settings: TtsSettings, reporter: Reporter) -> None:
+        super().__init__(settings, reporter)
+        self.metrics = {"mcd": "min"}
+        if settings.eval.recogniser:
+            self.metrics |= {"wer": "min", "cer": "min"}
+        self._texts: WeakKeyDictionary[SpeechCorpus, Transcripts] = WeakKeyDictionary()
+        self._from_scratch = settings.model.name in BUILT_IN
+
+    def read(self, source: Path, split: Split) -> SpeechCorpus:
+        return read_speech(source, split, self.settings.data, self.reporter)
+
+    def own_validation(self, source: Path) -> SpeechCorpus | None:
+        return own_validation(source, self.settings.data, self.reporter)
+
+    def build(self, train: SpeechCorpus) -> None:
+        name, weights = self.settings.model.name or "", None
+        if self._from_scratch:
+            self.voice = new_voice(BUILT_IN[name], train, self.settings, self._vocoder and self._vocoder.mel)
+        else:
+            self.voice, weights = load_voice(name, self.settings, self.reporter)
+        before, texts = self.voice, self._transcripts(train)
+        if weights and (added := before.alphabet.unknown(texts.counts)):
+            cause = (
+                f"the model lacks {show_symbols(added)}; they are added, and must be learnt from this data"
+            )
+            fix = "Nothing to do, unless they are slips in the text or it is in another language."
+            where = train.where(min(texts.first_rows[symbol] for symbol in added))
+            self.reporter.problem(warning("tts-unknown-characters", where, cause, fix))
+        voice = replace(before, alphabet=before.alphabet.with_added(texts.counts))
+        self._assemble(with_speakers(voice, list(map(self._speaker_name, train.clips()))), weights)
+        self.reporter.note(
+            f"The voice has {counted(len(voice.alphabet.symbols), 'symbol')} "
+            f"({'phonemes' if voice.spelling.phonemes else 'characters'}), "
+            f"{counted(len(self.voice.speakers) or 1, 'speaker')} and "
+            f"{voice.mel.bands} mel bands at {voice.mel.rate} Hz."
+        )
+        self._sentences = self._test_sentences()
+
+    def open(self, folder: Path) -> None:
+        self._assemble(*load_voice(str(folder), self.settings, self.reporter))
+
+    def _assemble(self, voice: Voice, weights: Tensors | None) -> None:
+        self.voice, self.model = voice, voice.new_model(self.settings.model.dropout_scale)
+        if weights:
+            put_into_grown(self.model, weights)
+        if self._vocoder:
+            self._vocoder.check(voice.mel, self.reporter)
+        self._speaker_ids = {name: id for id, name in enumerate(voice.speakers)}
+        self.synthesiser = Synthesiser(voice, self.model, self._vocoder, self.settings, self.reporter)
+        self._speaker = self.synthesiser.chosen_speaker()
+        recogniser = self.settings.eval.recogniser
+        self._listener = Listener(recogniser, voice.spelling.language, self.reporter) if recogniser else None
+
+    @cached_property
+    def _vocoder(self) -> Vocoder | None:
+        name = self.settings.decode.vocoder
+        return None if name == GRIFFIN_LIM else load_vocoder(name, self.reporter)
+
+    def _transcripts(self, corpus: SpeechCorpus) -> Transcripts:
+        if corpus not in self._texts:
+            self._texts[corpus] = Transcripts(corpus, self.voice.spelling, self.reporter)
+        return self._texts[corpus]
+
+    def _speaker_name(self, clip: Clip) -> str:
+        names = {"column": clip.speaker, "folder": clip.path.parent.name, "one": ""}
+        return names[self.settings.data.speakers] or _UNNAMED_SPEAKER
+
+    def _test_sentences(self) -> list[Script]:
+        given = self.settings.eval.sentences
+        texts = [given] if isinstance(given, str) else given
+        return [self.synthesiser.script(text, "eval.sentences") for text in texts]
+
+    def measure(self, corpus: SpeechCorpus) -> None:
+        speakers = list(map(self._speaker_name, corpus.clips()))
+        checks = Checks(corpus, self._transcripts(corpus), self.voice, self.reporter)
+        checks.run(speakers, self.settings.data.max_seconds)
+        if self.voice.speakers and (strangers := set(speakers) - self._speaker_ids.keys()):
+            self.reporter.note(
+                f"{corpus.name} has {counted(len(strangers), 'speaker')} not heard in training, "
+                "for whom the average voice is scored."
+            )
+
+    def recipe(self, examples: int, total_size: float) -> Recipe:
+        small, typical = self.voice.sizes.is_small, total_size / examples
+        wanted = 3000 if small or not self._from_scratch else 100_000
+        smallest = max(4.0, 2 * typical)
+        return Recipe(
+            lr=(3e-3 if small else 1e-3) / (1 if self._from_scratch else 5),
+            epochs=min(max(20, round(wanted * 16 / examples)), 1000),
+            smallest_batch=smallest,
+            largest_batch=max(smallest, 32 * typical),
+            wanted_updates=wanted,
+            fewest_updates=(1000 if small else 5000) if self._from_scratch else 100,
+            micro_batch=240 if small else 40,
+            warmup=0.05,
+            eval_cost=1.0,
+            # The flow spends nothing on padding, so batches can be well mixed.
+            size_jitter=0.2,
+        )
+
+    def load(self, corpus: SpeechCorpus, example: int, rng: np.random.Generator, training: bool) -> Example:
+        voice, data = self.voice, self.settings.data
+        ids = voice.alphabet.encode(self._texts[corpus][example])
+        samples = voice.preparation(corpus.audio(example, voice.mel.rate), voice.mel)
+        length = voice.usable_frames(voice.mel.frame_count(len(samples)))
+        if length < len(ids) or not len(samples):
+            cause = "the clip has changed since it was checked, and is now too short for its text"
+            raise refuse(
+                "audio-too-short", corpus.where(example), cause, "Leave the data as it is during a run."
+            )
+        frames = voice.mel.spectrogram(samples)[:length]
+        if training and data.augment:
+            # A flow can gain without limit from bands that never change. More noise than is needed to stop
+            # that also hides fine detail, on which a small model would spend itself.
+            usual = 0.4 if voice.sizes.is_small else 0.02
+            noise = usual if data.feature_noise is None else data.feature_noise
+            frames += noise * voice.mel.gain * rng.standard_normal(frames.shape, dtype=np.float32)
+        speaker = self._speaker_ids.get(self._speaker_name(corpus.clip(example)), AVERAGE_SPEAKER)
+        return Example(ids, frames, speaker)
+
+    def counts(self, example: Example) -> dict[str, float]:
+        return {"likelihood": len(example.frames), "duration": len(example.ids)}
+
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return {
+            "symbols": pad_sequence([torch.tensor(example.ids) for example in examples], batch_first=True),
+            "symbol_counts": [len(example.ids) for example in examples],
+            "frames": pad_sequence(
+                [torch.from_numpy(example.frames) for example in examples], batch_first=True
+            ),
+            "lengths": [len(example.frames) for example in examples],
+            "speakers": torch.tensor([example.speaker for example in examples]),
+        }
+
+    def initialise(self, batch: Batch) -> None:
+        if self._from_scratch:
+            self.model.initialise(batch["frames"], batch["lengths"], batch["speakers"])
+
+    def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
+        fit: Fit = self.model(**batch)
+        return {"likelihood": fit.likelihood_loss, "duration": fit.duration_loss}
+
+    def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
+        mel, counts, speakers = self.voice.mel, batch["symbol_counts"], batch["speakers"]
+        spoken = self.model.generate(batch["symbols"], counts, speakers)
+        outputs: list[dict[str, Any]] = []
+        for ours, real, length in zip(spoken, batch["frames"].cpu().numpy(), batch["lengths"], strict=True):
+            distortion = cepstral_distortion(mel.to_log(ours.cpu().numpy()), mel.to_log(real[:length]))
+            outputs.append({"mcd": distortion})
+        if self._listener:
+            texts = zip(outputs, batch["symbols"].tolist(), counts, speakers.tolist(), strict=True)
+            for output, ids, length, speaker in texts:
+                sound = self.synthesiser.sound(self.synthesiser.frames(ids[:length], speaker))
+                output["heard"] = self._listener.hear(sound, mel.rate, self.device)
+        return self.loss(batch), outputs
+
+    def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
+        metrics = {"mcd": float(np.array([output["mcd"] for output in outputs], dtype=float).mean())}
+        if not self._listener:
+            return Scores(metrics)
+        scores = self._listener.score(corpus, ids, [output["heard"] for output in outputs])
+        return replace(scores, metrics=metrics | scores.metrics)
+
+    @torch.no_grad()
+    def illustrate(self, corpus: SpeechCorpus, ids: Sequence[int], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        lines = []
+        for number, row in enumerate(ids[:: max(len(ids) // _ILLUSTRATED, 1)][:_ILLUSTRATED], 1):
+            example = self.load(corpus, row, np.random.default_rng(0), training=False)
+            batch = self.collate([example])
+            fit = self.model(**{k: v.to(self.device) if torch.is_tensor(v) else v for k, v in batch.items()})
+            recording = self.voice.mel.to_log(example.frames)
+            draw_alignment(folder / f"alignment-{number}.png", recording, fit.path[0].cpu().numpy())
+            lines.append((Script(corpus.clip(row).transcript, [example.ids]), example.speaker))
+        lines = [(script, self._speaker) for script in self._sentences] or lines
+        self.synthesiser.write_samples(folder, lines)
+
+    def describe(self, corpus: SpeechCorpus, example: int) -> str:
+        return self._texts[corpus][example]
+
+    def enable_gradient_checkpointing(self) -> bool:
+        self.model.decoder.recompute = True
+        return True
+
+    def save(self, folder: Path) -> None:
+        save_voice(folder, self.voice, self.model)
+
+    def predict(self, request: Request) -> Iterator[dict[str, Any]]:
+        speakers = self.voice.speakers
+        if len(speakers) > 1 and self.settings.decode.speaker is None:
+            self.reporter.note(
+                f"Speaking as {speakers[0]}, the first of {len(speakers)}; --speaker picks another."
+            )
+        self.reporter.phase("speaking")
+        blocks = input_blocks(request, self.settings.data.encoding, self.reporter.problem)
+        return self.synthesiser.write_speech(
+            chain.from_iterable(blocks), self._speaker, request.out or Path()
+        )

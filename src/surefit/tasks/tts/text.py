@@ -1,0 +1,137 @@
+"""From written text to symbols, and from symbols to ids."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import regex
+
+from surefit.media.phonemes import Reading, phonemiser
+
+_LONGEST_SENTENCE = 250
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+_MARKS = ';:,.!?¡¿—…"«»“”'
+_CLAUSE_MARKS = "،؛؟۔।॥。，、！？：；።፣"
+# A mark between digits belongs to the number, which eSpeak must see whole.
+_PAUSE = re.compile(rf"((?:\s*(?!(?<=\d)[.,:]\d)[{_MARKS}{_CLAUSE_MARKS}„–()\[\]{{}}])+\s*)")
+_COQUI_PAUSE = re.compile(rf"((?:\s*[{_MARKS}])+\s*)")
+_COQUI_CLAUSE = re.compile(rf"[{_CLAUSE_MARKS}]\s+")
+_SENTENCE_END = regex.compile(
+    r"(?<=\p{Sentence_Terminal}[\p{Pf}\p{Pe}\"']{0,3})(?<!\b\p{Lu}\p{Ll}{0,2}\.) (?!\p{Ll})"
+    r"|(?<=[。！？][\p{Pf}\p{Pe}]?)(?![\p{Pf}\p{Pe}\p{Sentence_Terminal}])"
+)
+_LONG_SENTENCE_BREAKS = (regex.compile(r"(?r)\p{Terminal_Punctuation}(?!\d)"), regex.compile(r"(?r) "))
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a model's text is written: the rules that it was trained with, which it needs for ever after."""
+
+    language: str | None = None
+    phonemes: bool = False
+    case: Literal["lower", "turkish", "keep"] = "lower"
+    replacements: tuple[tuple[str, str], ...] = (("’", "'"), ("‘", "'"))
+    like_coqui: bool = False
+    """Whether phonemes are punctuated as Coqui does it: only Latin marks are kept."""
+
+    @property
+    def reads_digits(self) -> bool:
+        return self.phonemes and phonemiser(self.language or "").reads_digits
+
+    def clean(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+        if self.case == "turkish":
+            text = text.replace("I", "ı").replace("İ", "i")
+        if self.case != "keep":
+            text = text.lower()
+        for old, new in self.replacements:
+            text = text.replace(old, new)
+        return " ".join(text.split())
+
+    def __call__(self, text: str) -> Reading:
+        """The symbols, one character each. What cannot be read stays as it is, to be reported as unknown."""
+        text = self.clean(text)
+        if not self.phonemes:
+            return Reading(text, False)
+        readings = []
+        for place, part in enumerate((_COQUI_PAUSE if self.like_coqui else _PAUSE).split(text)):
+            if place % 2:
+                readings.append(Reading(part, False))
+            else:
+                readings += map(self._read, _COQUI_CLAUSE.split(part) if self.like_coqui else [part])
+        return Reading("".join(part for part, _ in readings), any(foreign for _, foreign in readings))
+
+    def _read(self, words: str) -> Reading:
+        reader = phonemiser(self.language or "")
+        parts = [words] if reader.reads_digits else re.split(r"(\d+)", words)
+        readings = [
+            Reading(part, False) if place % 2 else reader(part)
+            for place, part in enumerate(parts)
+            if part.strip()
+        ]
+        phonemes = " ".join(filter(None, (reading.phonemes for reading in readings)))
+        if not phonemes:
+            return Reading("".join(filter(str.isalnum, words)), False)
+        return Reading(phonemes, any(reading.foreign for reading in readings))
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    symbols: tuple[str, ...] = ("<blank>",)
+    """In the order of their ids. One that is listed twice has its later id."""
+    blank: int | None = 0
+    """The id put before, between and after the symbols, which gives transitions frames of their own."""
+    ends: tuple[int, int] | None = None
+    """The ids put first and last."""
+
+    def __post_init__(self) -> None:
+        if not all(0 <= id < len(self.symbols) for id in (self.blank or 0, *(self.ends or ()))):
+            raise ValueError("a special symbol's id is outside the alphabet")
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return {symbol: id for id, symbol in enumerate(self.symbols)}
+
+    def unknown(self, symbols: Iterable[str]) -> list[str]:
+        return sorted(set(symbols) - self._ids.keys())
+
+    def with_added(self, symbols: Iterable[str]) -> "Alphabet":
+        return replace(self, symbols=(*self.symbols, *self.unknown(symbols)))
+
+    def known(self, symbols: str) -> str:
+        return "".join(symbol for symbol in symbols if symbol in self._ids)
+
+    def encode(self, symbols: str) -> list[int]:
+        """Unknown symbols are left out: ask `unknown` first, and tell the user."""
+        ids = [self._ids[symbol] for symbol in self.known(symbols)]
+        if self.blank is not None:
+            ids = [self.blank, *(id for symbol in ids for id in (symbol, self.blank))]
+        return [self.ends[0], *ids, self.ends[1]] if self.ends else ids
+
+
+def is_speakable(symbols: str) -> bool:
+    return any(symbol.isalnum() for symbol in symbols)
+
+
+def show_symbols(symbols: Iterable[str], most: int = 20) -> str:
+    """With their code points, since many symbols are invisible or look alike."""
+    listed = list(symbols)
+    shown = [f"{symbol if symbol.isprintable() else ''} (U+{ord(symbol):04X})".strip() for symbol in listed]
+    return ", ".join(shown[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def sentences(text: str) -> Iterator[str]:
+    """The text in pieces short enough to speak well. Nothing but white space is lost."""
+    for sentence in _SENTENCE_END.split(" ".join(text.split())):
+        start = 0
+        while len(sentence) - start > _LONGEST_SENTENCE:
+            limit = start + _LONGEST_SENTENCE
+            breaks = (kind.search(sentence, start + 40, limit) for kind in _LONG_SENTENCE_BREAKS)
+            end = next((found.end() for found in breaks if found), limit)
+            yield sentence[start:end].strip()
+            start = end
+        if rest := sentence[start:].strip():
+            yield rest
