@@ -2,10 +2,13 @@
 
 import pkgutil
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
+from surefit.core.model_folder import read_card, read_config
 from surefit.core.problems import nearest, refuse
 from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer, resolve, schema_keys
 from surefit.core.settings import Settings
 from surefit.task import Task, TaskSpec
 
@@ -13,6 +16,7 @@ _ENTRY_POINT_GROUP = "surefit.tasks"
 BUILT_IN = {
     "asr": "surefit.tasks.asr.settings:SPEC",
     "tts": "surefit.tasks.tts.settings:SPEC",
+    "st": "surefit.tasks.st.settings:SPEC",
     "denoise": "surefit.tasks.text.settings:DENOISE",
     "translate": "surefit.tasks.text.settings:TRANSLATE",
 }
@@ -35,3 +39,22 @@ def task_spec(name: str) -> TaskSpec:
 
 def create_task(settings: Settings, reporter: Reporter) -> Task[Any, Any, Any]:
     return pkgutil.resolve_name(task_spec(settings.task).create)(settings, reporter)
+
+
+def model_settings(folder: Path, given: Layer) -> Settings:
+    """The settings that a model was trained with, under the user's."""
+    card = read_card(folder)
+    task = str(given.values.get("task") or card.get("task") or _task_for(folder))
+    schema = task_spec(task).settings
+    known = schema_keys(schema)
+    stored = {key: value for key, value in card.get("settings", {}).items() if key in known}
+    return resolve(schema, [Layer(stored), given, Layer({"task": task, "model.name": str(folder)})])
+
+
+def _task_for(folder: Path) -> str:
+    model_type = read_config(folder).get("model_type")
+    for name in task_names():
+        if model_type in task_spec(name).model_types:
+            return name
+    cause = f"no task opens a model of the type {model_type!r}"
+    raise refuse("model-unsupported", folder, cause, "The README lists the models for each task.")

@@ -6,6 +6,7 @@ import soundfile
 RATE = 16_000
 PITCHES = {"low": 300, "middle": 900, "high": 2500}
 GERMAN = {"low": "tief", "middle": "Mitte", "high": "höher"}
+SENTENCES = ["low high", "middle", "high high low"]
 
 
 def say(words, seconds=0.25):

@@ -10,9 +10,7 @@ from surefit.core.reporter import Reporter
 from surefit.core.settings import DataSettings
 from surefit.data.speech import own_validation, read_speech
 from surefit.data.speech.layouts.mustc import _fields, _row
-from tests.st.corpora import RATE, say, write_split
-
-SENTENCES = ["low high", "middle", "high high low"]
+from tests.st.corpora import RATE, SENTENCES, say, write_split
 
 
 @pytest.fixture

@@ -5,9 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from surefit.core.model_folder import read_card, read_config
 from surefit.core.problems import Problem, SurefitError, collecting, nearest, refuse
-from surefit.core.resolve import Layer, resolve, schema_keys
+from surefit.core.resolve import Layer, resolve
 from surefit.core.run_folder import RunFolder
 from surefit.core.settings import FLAGS, Settings
 from surefit.core.settings_file import read_settings_file
@@ -76,22 +75,3 @@ def _layers_of(source: str) -> list[Layer]:
         return [*_layers_of(str(run.config)), Layer({"run.out": source})]
     values, lines = read_settings_file(path)
     return [Layer(values, path, lines)]
-
-
-def model_settings(folder: Path, given: Layer) -> Settings:
-    """The settings that a model was trained with, under the user's."""
-    card = read_card(folder)
-    task = str(given.values.get("task") or card.get("task") or _task_for(folder))
-    schema = task_spec(task).settings
-    known = schema_keys(schema)
-    stored = {key: value for key, value in card.get("settings", {}).items() if key in known}
-    return resolve(schema, [Layer(stored), given, Layer({"task": task, "model.name": str(folder)})])
-
-
-def _task_for(folder: Path) -> str:
-    model_type = read_config(folder).get("model_type")
-    for name in task_names():
-        if model_type in task_spec(name).model_types:
-            return name
-    cause = f"no task opens a model of the type {model_type!r}"
-    raise refuse("model-unsupported", folder, cause, "The README lists the models for each task.")

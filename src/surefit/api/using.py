@@ -5,14 +5,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from surefit.api.settings import Source, model_settings
+from surefit.api.settings import Source
 from surefit.core.environment import prepare_for_torch
 from surefit.core.files import to_json
 from surefit.core.model_folder import locate_model
 from surefit.core.problems import first_line, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
-from surefit.registry import create_task
+from surefit.registry import create_task, model_settings
 from surefit.task import Request
 
 PREDICTIONS = "predictions.jsonl"

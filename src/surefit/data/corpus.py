@@ -37,6 +37,11 @@ class Corpus(ABC):
     def __len__(self) -> int:
         return len(self.keys)
 
+    @property
+    def true_sizes(self) -> NDArray[np.float32]:
+        """`sizes` without whatever a task has added to them, such as a model's own padding."""
+        return self.sizes
+
     @abstractmethod
     def where(self, example: int) -> str:
         """The row's place, as `FILE:LINE`."""

@@ -71,6 +71,8 @@ class Evaluator:
         terms = per_count(add_up(r["sums"] for r in results), add_up(r["counts"] for r in results))
         scored = sorted(outputs)
         scores = task.score(self.data.corpus, scored, [outputs[id] for id in scored])
+        if not terms:  # A cascade of models has no loss.
+            return Evaluation(scores, len(scored), lost)
         loss = math.fsum(terms.values()) if all(map(math.isfinite, terms.values())) else math.nan
         return Evaluation(replace(scores, metrics={**scores.metrics, "loss": loss}), len(scored), lost)
 

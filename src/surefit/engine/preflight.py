@@ -172,7 +172,7 @@ def _describe(job: Job, batches: BatchPlan, steps: int, resume_step: int, second
         "parameters": sum(weight.numel() for weight in weights),
         "trainable_parameters": sum(weight.numel() for weight in weights if weight.requires_grad),
         "train_examples": len(job.train),
-        "train_size": job.train.total_size,
+        "train_size": float(corpus.true_sizes[job.train.ids].sum(dtype=float)),
         "unit": job.task.unit,
         "valid_examples": len(job.valid),
         "valid_source": "held out" if job.valid.corpus is corpus else job.valid.corpus.name,

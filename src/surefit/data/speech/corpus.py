@@ -65,6 +65,10 @@ class SpeechCorpus(Corpus):
             self.reject(row, id, f"{self._index.texts(row).path}: {cause}", fix)
         self._compare_durations(reporter)
 
+    @property
+    def true_sizes(self) -> NDArray[np.float32]:
+        return self._seconds
+
     def where(self, example: int) -> str:
         return self._index.where(example)
 

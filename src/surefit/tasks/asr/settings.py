@@ -1,12 +1,22 @@
-"""The settings of speech recognition."""
+"""The settings of speech recognition and speech translation."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from surefit.core.settings import DataSettings, ModelSettings, Positive, Section, Settings
+from surefit.core.settings import (
+    FREE,
+    MAYBE_PATH,
+    DataSettings,
+    ModelSettings,
+    NonNegative,
+    Positive,
+    Section,
+    Settings,
+)
 from surefit.media.transcript import normalise
 from surefit.task import TaskSpec
+from surefit.tasks.seq2seq.settings import DecodeSettings, LossSettings, VocabSize
 
 CTC_MODEL_TYPES = (
     "wav2vec2",
@@ -23,6 +33,12 @@ CTC_MODEL_TYPES = (
 class AsrModelSettings(ModelSettings):
     train_front_end: bool | None = None
     """CTC models: also train the convolutions that read the waveform. Default: only from random weights."""
+    language: str | None = None
+    """Whisper: the language token to use instead of that of `--langs`, such as `es`, or `detect`."""
+    new_decoder: bool | None = None
+    """Speech transformer: keep only the encoder of `--model`. Default: if it was trained for another task."""
+    vocab_size: VocabSize | None = None
+    """Speech transformer: the most subword pieces in a new vocabulary. Default: by the model's size."""
 
 
 class AsrDataSettings(DataSettings):
@@ -32,6 +48,24 @@ class AsrDataSettings(DataSettings):
     """CTC models: the share of each clip that is hidden while training."""
     speed: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     """Play clips up to this much faster or slower while training, as in 0.1."""
+    whisper_padding: Annotated[float, Field(ge=0.1, le=30)] = 2.5
+    """Whisper: how many seconds of each clip's padding to sample while training. 30 keeps it all."""
+
+
+class AsrLossSettings(LossSettings):
+    ctc_weight: NonNegative = 0.5
+    """Speech transformer: the weight of a CTC loss on the transcript, where there is one."""
+
+
+class AsrDecodeSettings(DecodeSettings):
+    beam: Annotated[int, Field(ge=1, le=100)] | None = None  # type: ignore[assignment]
+    """The width of the beam search; 1 is greedy. Default: 4 for the speech transformer, 1 for Whisper."""
+    segment_seconds: Annotated[Annotated[float, Field(ge=1, le=120)] | None, FREE] = None
+    """Cut recordings at pauses, into pieces no longer than this. Default: like the training clips."""
+    subtitles: Annotated[list[Literal["srt", "vtt"]], FREE] = []  # noqa: RUF012
+    """Subtitle files for `predict` to write into `--out`: `srt`, `vtt` or both."""
+    translator: Annotated[str | None, MAYBE_PATH] = None
+    """For `predict` and `eval`: a `translate` model that translates what this one transcribes."""
 
 
 class TextSettings(Section):
@@ -47,6 +81,8 @@ class AsrSettings(Settings):
     model: AsrModelSettings = AsrModelSettings()
     data: AsrDataSettings = AsrDataSettings()
     text: TextSettings = TextSettings()
+    loss: AsrLossSettings = AsrLossSettings()
+    decode: AsrDecodeSettings = AsrDecodeSettings()
 
     def normalise(self, transcript: str) -> str:
         text, language = self.text, next(iter(self.data.langs), None)
@@ -57,6 +93,6 @@ SPEC = TaskSpec(
     settings=AsrSettings,
     create="surefit.tasks.asr.create:create",
     default_model="facebook/wav2vec2-base-960h",
-    model_types=CTC_MODEL_TYPES,
+    model_types=(*CTC_MODEL_TYPES, "whisper", "speech_to_text"),
     demo="surefit.tasks.asr.demo:write_demo",
 )

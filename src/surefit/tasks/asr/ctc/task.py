@@ -1,6 +1,6 @@
 """Speech recognition with a CTC model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from surefit.core.problems import SurefitError, refuse, warning
-from surefit.data.speech import SpeechCorpus, audio_inputs, own_validation, read_speech
-from surefit.media.audio import Samples, resample, stream_audio
-from surefit.media.decoders import open_decoder
-from surefit.task import Batch, Recipe, Request, Scores, Split, Task
+from surefit.core.problems import refuse, warning
+from surefit.data.speech import SpeechCorpus
+from surefit.media.audio import Samples, resample
+from surefit.task import Batch, Recipe, Scores
+from surefit.tasks.asr.base import SpeechTask, samples_of
 from surefit.tasks.asr.ctc.augment import time_mask
 from surefit.tasks.asr.ctc.decoding import Labels, label_stream, text_of, words_of
 from surefit.tasks.asr.ctc.models import TINY, Recogniser, build_recogniser, open_recogniser, save_recogniser
@@ -20,10 +20,8 @@ from surefit.tasks.asr.ctc.network import Heard, ctc_loss
 from surefit.tasks.asr.ctc.transcripts import survey
 from surefit.tasks.asr.ctc.vocabulary import frames_needed
 from surefit.tasks.asr.scores import error_rates
-from surefit.tasks.asr.settings import AsrSettings
 
 _WINDOW_SECONDS, _OVERLAP_SECONDS = 30, 4
-_SAMPLES_SHOWN = 3
 _CHECK_THE_PAIR = "Check that the transcript belongs to this clip and that the clip is whole."
 
 
@@ -34,15 +32,8 @@ class Example:
     hidden_frames: torch.Tensor | None
 
 
-class CtcTask(Task[AsrSettings, SpeechCorpus, Example]):
-    unit = "seconds"
+class CtcTask(SpeechTask[Example]):
     metrics = {"wer": "min", "cer": "min"}  # noqa: RUF012
-
-    def read(self, source: Path, split: Split) -> SpeechCorpus:
-        return read_speech(source, split, self.settings.data, self.reporter)
-
-    def own_validation(self, source: Path) -> SpeechCorpus | None:
-        return own_validation(source, self.settings.data, self.reporter)
 
     def build(self, train: SpeechCorpus) -> None:
         characters = survey(train, self.settings, self.reporter).characters
@@ -58,7 +49,7 @@ class CtcTask(Task[AsrSettings, SpeechCorpus, Example]):
             recogniser.network,
             recogniser.vocabulary,
         )
-        self.model = self._network.model
+        self.model, self.rate = self._network.model, self._network.rate
         self._spellings = self._vocabulary.spellings(self._network.model.lm_head.out_features)
 
     def measure(self, corpus: SpeechCorpus) -> None:
@@ -146,9 +137,7 @@ class CtcTask(Task[AsrSettings, SpeechCorpus, Example]):
 
     def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         truths, heard = [self._truth(corpus, id) for id in ids], list(map(self.settings.normalise, outputs))
-        shown = range(0, len(ids), -(-len(ids) // _SAMPLES_SHOWN))
-        samples = [{"where": corpus.where(ids[n]), "truth": truths[n], "output": heard[n]} for n in shown]
-        return Scores(error_rates(truths, heard), samples)
+        return Scores(error_rates(truths, heard), samples_of(corpus, ids, truths, heard))
 
     def describe(self, corpus: SpeechCorpus, example: int) -> str:
         alphabet = "".join(self._spellings[3:])
@@ -164,35 +153,20 @@ class CtcTask(Task[AsrSettings, SpeechCorpus, Example]):
     def save(self, folder: Path) -> None:
         save_recogniser(self._recogniser, folder)
 
-    def predict(self, request: Request) -> Iterator[dict[str, Any]]:
-        if request.texts or not request.inputs:
-            fix = "Give audio files, a folder of them, or a file that lists them."
-            raise refuse("usage", "INPUT", "this model transcribes audio, and needs some", fix)
-        paths = audio_inputs(request.inputs, self.settings.data.encoding, self.reporter.problem)
-        for number, path in enumerate(paths, 1):
-            try:
-                yield {"input": str(path), **self._transcribe(path, f"file {number} of {len(paths)}")}
-            except SurefitError as error:
-                self.reporter.problem(error.problems[0])
-                yield {"input": str(path), "error": error.problems[0].cause}
-
-    def _transcribe(self, path: Path, place: str) -> dict[str, Any]:
+    def transcribe(self, blocks: Iterable[Samples]) -> dict[str, Any]:
         network = self._network
         per_hour, per_two_hours = network.frames([3600 * network.rate, 7200 * network.rate])
         hop = round(3600 * network.rate / (per_two_hours - per_hour))
         window, overlap = (seconds * network.rate // hop for seconds in (_WINDOW_SECONDS, _OVERLAP_SECONDS))
-        with open_decoder(path) as decoder:
-            self.reporter.phase(f"transcribing {path.name} ({place})", decoder.seconds)
 
         def label(samples: Samples) -> Labels:
             if not network.frames(len(samples)):
                 return np.empty(0, dtype=np.int64)
             heard = network.hear(samples)
             [logits] = network.logits([heard.values.to(self.device)], [heard.padded_frames])
-            self.reporter.advance(_WINDOW_SECONDS - _OVERLAP_SECONDS)
             return logits.argmax(-1).cpu().numpy()
 
-        labels = label_stream(stream_audio(path, network.rate), label, window, overlap, hop)
+        labels = label_stream(blocks, label, window, overlap, hop)
         return {
             "text": text_of(labels, self._spellings),
             "words": words_of(labels, self._spellings, hop / network.rate),

@@ -1,0 +1,1 @@
+"""Models that listen and then write: the speech transformer and Whisper, for `asr` and `st`."""

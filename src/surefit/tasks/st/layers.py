@@ -1,0 +1,50 @@
+"""Reaching into the encoders and decoders of Whisper and Speech2Text, which are built alike."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+
+def run_layers(stack: Any, hidden: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
+    """What an encoder or decoder does once it has embedded its input."""
+    hidden = torch.nn.functional.dropout(hidden, stack.dropout, stack.training)
+    for layer in stack.layers:
+        if not (stack.training and stack.layerdrop and torch.rand([]) < stack.layerdrop):
+            output = layer(hidden, *arguments, **options)
+            hidden = output[0] if isinstance(output, tuple) else output
+    return stack.layer_norm(hidden)
+
+
+def cross_attention(model: Any, tokens: Sequence[int], states: torch.Tensor) -> NDArray[np.float32]:
+    """Where in one clip's `states` the decoder looks after each token, as tokens by states.
+
+    It is the mean over the heads that the model lists as following the speech, or else its upper half.
+    """
+    decoder, heads = model.get_decoder(), model.config.decoder_attention_heads
+    upper = range(len(decoder.layers) // 2, len(decoder.layers))
+    chosen = getattr(model.generation_config, "alignment_heads", None) or []
+    chosen = [(layer, head) for layer, head in chosen if layer < len(decoder.layers) and head < heads]
+    chosen = chosen or [(layer, head) for layer in upper for head in range(heads)]
+    projected: dict[torch.nn.Module, torch.Tensor] = {}
+
+    def keep(module: torch.nn.Module, _: Any, output: torch.Tensor) -> None:
+        projected[module] = output[0].unflatten(1, (heads, -1))
+
+    # Fused attention never forms its weights, so they are made again from the queries and keys.
+    with ExitStack() as hooks:
+        for layer in {layer for layer, _ in chosen}:
+            attention = decoder.layers[layer].encoder_attn
+            for projection in (attention.q_proj, attention.k_proj):
+                hooks.enter_context(projection.register_forward_hook(keep))
+        inputs = torch.tensor([tokens], device=states.device)
+        decoder(input_ids=inputs, encoder_hidden_states=states[None], use_cache=False)
+    total = torch.zeros(len(tokens), len(states), device=states.device)
+    for layer, head in chosen:
+        attention = decoder.layers[layer].encoder_attn
+        queries, keys = (projected[part][:, head] for part in (attention.q_proj, attention.k_proj))
+        total += (queries @ keys.T * attention.scaling).float().softmax(1)
+    return (total / len(chosen)).cpu().numpy()

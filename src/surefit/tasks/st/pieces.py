@@ -1,0 +1,79 @@
+"""Cutting a long recording at its pauses, into pieces like the clips that the model was trained on."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefit.media.audio import Samples
+
+_FRAMES_PER_SECOND = 100
+_SILENCE_DB = -70.0
+_SPEECH_RANGE_DB = 35.0
+_MARGIN_FRAMES = 10
+
+
+class Piece(NamedTuple):
+    samples: Samples
+    start: float
+    speech: tuple[float, float]
+    """When its sound begins and ends. Like `start`, in seconds from the start of the recording."""
+
+
+def pieces(blocks: Iterable[Samples], rate: int, usual: float, longest: float) -> Iterator[Piece]:
+    """A recording of up to `longest` seconds whole, and any other in pieces of up to `usual` seconds.
+
+    Silence is left out, as a decoder would invent words for it. Memory holds about one piece.
+    """
+    hop = rate // _FRAMES_PER_SECOND
+    held, passed, limit = np.zeros(0, np.float32), 0, longest
+    for block in blocks:
+        held = np.concatenate([held, block])
+        while len(held) > limit * rate:
+            limit = usual
+            levels = _levels(held[: int(usual * rate)], hop)
+            cut = hop * _pause(levels)
+            yield from _piece(held[:cut], passed, rate, trim=True)
+            held, passed = held[cut:], passed + cut
+    yield from _piece(held, passed, rate, trim=passed > 0)
+
+
+def sounding(piece: Piece, rate: int, spans: Iterable[tuple[float, float]]) -> Iterator[tuple[float, float]]:
+    """Spans in seconds into the piece, as times in the recording and without silence at their ends."""
+    loud = _loud(piece.samples, rate)
+    for span in spans:
+        first, stop = (min(round(time * _FRAMES_PER_SECOND), len(loud)) for time in span)
+        if len(inside := np.flatnonzero(loud[first:stop])):
+            first, stop = first + int(inside[0]), first + int(inside[-1]) + 1
+        yield piece.start + first / _FRAMES_PER_SECOND, piece.start + stop / _FRAMES_PER_SECOND
+
+
+def _levels(samples: Samples, hop: int) -> NDArray[np.float64]:
+    frames = samples[: len(samples) // hop * hop].reshape(-1, hop)
+    return 10 * np.log10(frames.var(axis=1, dtype=np.float64) + 1e-9)
+
+
+def _pause(levels: NDArray[np.float64]) -> int:
+    """The frame that is quietest both closely, to miss words, and broadly, to prefer a long pause."""
+    quiet = np.linspace(0, -1, len(levels))  # Among equals, the later.
+    for reach in (4, 20):
+        window = np.hanning(2 * reach + 1)
+        quiet += np.convolve(np.pad(levels, reach, mode="reflect"), window / window.sum(), "valid")
+    earliest = max(len(levels) // 3, 1)
+    return earliest + int(quiet[earliest:].argmin())
+
+
+def _piece(samples: Samples, offset: int, rate: int, trim: bool) -> Iterator[Piece]:
+    hop = rate // _FRAMES_PER_SECOND
+    if len(loud := np.flatnonzero(_loud(samples, rate))):
+        first, stop = hop * int(loud[0]), hop * (int(loud[-1]) + 1)
+        margin = hop * _MARGIN_FRAMES if trim else len(samples)
+        begin = max(first - margin, 0)
+        speech = (offset + first) / rate, (offset + stop) / rate
+        yield Piece(samples[begin : stop + margin], (offset + begin) / rate, speech)
+
+
+def _loud(samples: Samples, rate: int) -> NDArray[np.bool_]:
+    levels = _levels(samples, rate // _FRAMES_PER_SECOND)
+    return levels > max(_SILENCE_DB, levels.max(initial=-np.inf) - _SPEECH_RANGE_DB)
