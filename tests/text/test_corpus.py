@@ -1,13 +1,16 @@
 import json
 import unicodedata
+from pathlib import Path
 
 import pytest
 from hypothesis import given, strategies
 
 from surefit.core.problems import SurefitError
 from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer, resolve
 from surefit.data.text import read_monolingual, read_parallel, records, validation_source
 from surefit.data.text.languages import parse_directions, parse_languages
+from surefit.tasks.text.settings import TranslateSettings
 
 PAIRS = [("The well is dry.", "Der Brunnen ist trocken."), ('Say "three", please.', "Sag „drei“, schön.")]
 ENGLISH, GERMAN = ("\n".join(side) + "\n" for side in zip(*PAIRS, strict=True))
@@ -141,3 +144,10 @@ def test_records_come_back_by_number_and_in_blocks(tmp_path, monkeypatch, groups
     assert [stored[at] for at in range(len(stored))] == everything
     assert [each for block in stored.blocks(5) for each in block] == everything
     assert stored.lengths().tolist() == list(map(len, everything))
+
+
+def test_a_list_of_files_is_relative_to_the_settings_file(tmp_path):
+    write(tmp_path, {"one": ENGLISH, "two": GERMAN})
+    for files in ("one,two", ["one", "two"]):
+        layer = Layer({"task": "translate", "data.train": files}, tmp_path / "job.yaml")
+        assert pairs(parallel(list(map(Path, resolve(TranslateSettings, [layer]).data.train)))) == PAIRS

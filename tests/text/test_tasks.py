@@ -168,3 +168,14 @@ def test_gradient_checkpointing_gives_the_same_gradients(prefix):
     assert task.enable_gradient_checkpointing()
     assert task.model.get_encoder().layers[0].gradient_checkpointing
     torch.testing.assert_close(torch.autograd.grad(task.loss(batch)["text"], weights), plain)
+
+
+def test_languages_in_different_scripts_are_told_apart(prefix, tmp_path):
+    task, _ = built("translate", "tiny", "hi-en,kn-bn", prefix, {"decode.max_tokens": 6})
+    task.save(tmp_path)
+    lines = {"kn-bn": TEXT["kn"][0], "hi-en": TEXT["hi"][0]}
+    alone = [
+        predicted(opened("translate", tmp_path, langs, {"decode.max_tokens": 6}), line)[0]
+        for langs, line in lines.items()
+    ]
+    assert predicted(task, *lines.values()) == alone

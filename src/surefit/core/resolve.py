@@ -132,6 +132,10 @@ def _typed(value: Any, info: FieldInfo, layer: Layer) -> Any:
     if IS_PATH in info.metadata or MAYBE_PATH in info.metadata:
         base = layer.file.parent if layer.file else Path()
         must_exist = MAYBE_PATH in info.metadata
+        if list in kinds and isinstance(value, str) and "," in value:
+            first = _absolute(value.split(",")[0], base, False)
+            # A comma may also be part of a folder's name.
+            value = value.split(",") if first and os.path.isfile(first) else value  # noqa: PTH113
         if isinstance(value, list | tuple):
             return [_absolute(item, base, must_exist) for item in value]
         return _absolute(value, base, must_exist)

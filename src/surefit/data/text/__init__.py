@@ -8,7 +8,7 @@ from typing import TypeVar
 from surefit.core.problems import Problem, SurefitError, collecting, refuse
 from surefit.core.reporter import Reporter
 from surefit.data.text.corpus import Part, TextCorpus
-from surefit.data.text.files import SPLIT_NAMES, direction_files, language_file, listed_files
+from surefit.data.text.files import SPLIT_NAMES, Source, direction_files, language_file, settled, shown
 from surefit.data.text.languages import Direction, Language
 from surefit.data.text.lines import read_lines
 from surefit.data.text.tables import table_parts
@@ -19,8 +19,10 @@ Key = TypeVar("Key")
 
 
 def read_monolingual(
-    source: Path, split: str, languages: Sequence[Language], encoding: str | None, reporter: Reporter
+    source: Source, split: str, languages: Sequence[Language], encoding: str | None, reporter: Reporter
 ) -> TextCorpus:
+    source = settled(source)
+
     def part(language: Language) -> Part:
         lines = read_lines(language_file(source, split, language, languages), encoding, reporter)
         return Part(Direction(language, language), lines, lines)
@@ -29,10 +31,12 @@ def read_monolingual(
 
 
 def read_parallel(
-    source: Path, split: str, directions: Sequence[Direction], encoding: str | None, reporter: Reporter
+    source: Source, split: str, directions: Sequence[Direction], encoding: str | None, reporter: Reporter
 ) -> TextCorpus:
-    if source.is_file():
-        return TextCorpus(str(source), table_parts(source, directions, encoding, reporter))
+    source = settled(source)
+    if isinstance(source, list) and len(source) == 1:
+        parts = table_parts(source[0], directions, encoding, reporter)
+        return _corpus(source, parts, lambda part: part)
     read_once = cache(lambda path: read_lines(path, encoding, reporter))
 
     def part(direction: Direction) -> Part:
@@ -41,9 +45,10 @@ def read_parallel(
     return _corpus(source, directions, part)
 
 
-def validation_source(source: Path, languages: Sequence[Language | Direction]) -> Path | None:
+def validation_source(source: Source, languages: Sequence[Language | Direction]) -> Path | None:
     """The validation files beside the training files, like `data/dev` for `data/train`, if all are there."""
-    if listed_files(source):
+    source = settled(source)
+    if isinstance(source, list):
         return None
 
     def files(at: Path, split: str) -> set[Path]:
@@ -60,7 +65,7 @@ def validation_source(source: Path, languages: Sequence[Language | Direction]) -
     return None
 
 
-def _corpus(source: Path, keys: Sequence[Key], read: Callable[[Key], Part]) -> TextCorpus:
+def _corpus(source: Source, keys: Sequence[Key], read: Callable[[Key], Part]) -> TextCorpus:
     problems: list[Problem] = []
     parts = []
     for key in keys:
@@ -71,4 +76,4 @@ def _corpus(source: Path, keys: Sequence[Key], read: Callable[[Key], Part]) -> T
                 raise refuse("empty-dataset", part.source.path, "the file has no text", fix)
     if problems:
         raise SurefitError(*problems)
-    return TextCorpus(str(source), parts)
+    return TextCorpus(shown(source), parts)

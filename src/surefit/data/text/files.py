@@ -9,6 +9,8 @@ from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
 from surefit.data.text.languages import UNNAMED, Direction, Language, matches, parse_language
 
+Source = Path | list[Path]
+
 SPLIT_NAMES = {
     "train": ("train",),
     "valid": ("valid", "dev", "val", "validation"),
@@ -18,17 +20,23 @@ _PLACEHOLDER = "{lang}"
 _SIDES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
 
 
-def listed_files(source: Path) -> list[Path]:
-    """The files of `a.txt,b.txt`, or the one file given, or none if `source` is of another kind."""
+def settled(source: Source) -> Source:
+    """A list of files, even of one, or else a prefix, a folder or a pattern."""
+    if isinstance(source, list):
+        return settled(source[0]) if len(source) == 1 else source
     if source.is_file():
         return [source]
     paths = [Path(part) for part in str(source).split(",")]
-    return paths if len(paths) > 1 and paths[0].is_file() else []
+    return paths if paths[0].is_file() else source
 
 
-def language_file(source: Path, split: str, language: Language, all_languages: Sequence[Language]) -> Path:
-    if files := listed_files(source):
-        return _from_list(source, files, language, all_languages)
+def shown(source: Source) -> str:
+    return ", ".join(map(str, source)) if isinstance(source, list) else str(source)
+
+
+def language_file(source: Source, split: str, language: Language, all_languages: Sequence[Language]) -> Path:
+    if isinstance(source, list):
+        return _from_list(source, language, all_languages)
     found = _candidates(source, split)
     if language == UNNAMED and len(found) == 1:
         return next(iter(found.values()))
@@ -36,16 +44,17 @@ def language_file(source: Path, split: str, language: Language, all_languages: S
 
 
 def direction_files(
-    source: Path, split: str, direction: Direction, all_directions: Sequence[Direction]
+    source: Source, split: str, direction: Direction, all_directions: Sequence[Direction]
 ) -> tuple[Path, Path]:
-    if files := listed_files(source):
+    if isinstance(source, list):
+        files = source
         languages = list(dict.fromkeys(language for each in all_directions for language in each))
         if len(files) == 2 * len(all_directions):
             at = 2 * all_directions.index(direction)
             if direction.source == direction.target:
                 return files[at], files[at + 1]
             files, languages = files[at : at + 2], list(direction)
-        first, second = (_from_list(source, files, language, languages) for language in direction)
+        first, second = (_from_list(files, language, languages) for language in direction)
         return first, second
     found = _candidates(source, split)
     if direction.source != direction.target:
@@ -112,14 +121,14 @@ def _pick(source: Path, found: dict[str, Path], language: Language) -> Path:
     raise _missing(source, found, str(language), fix)
 
 
-def _from_list(source: Path, files: list[Path], language: Language, languages: Sequence[Language]) -> Path:
+def _from_list(files: list[Path], language: Language, languages: Sequence[Language]) -> Path:
     """By name where every file is named for one of the languages, else by place."""
     if len(files) != len(languages):
         stem = files[0].with_suffix("")
         hint = f" Or give the prefix, {stem}." if parse_language(files[0].suffix[1:]) in languages else ""
         raise refuse(
             "data-path-missing",
-            source,
+            shown(files),
             f"the number of files, {len(files)}, is not the number of languages, {len(languages)}",
             f"Give one file for each language of --langs, with commas between.{hint}",
         )

@@ -18,9 +18,9 @@ from surefit.data.plan import micro_batches
 from surefit.data.text import Part, TextCorpus
 from surefit.data.text.languages import Direction, Language, matches, parse_languages
 from surefit.data.text.lines import clean
+from surefit.media.scripts import script_share
 from surefit.task import Batch, Recipe, Request, Split, Task
 from surefit.tasks.seq2seq.loss import decoder_loss, pad, teacher_forcing
-from surefit.tasks.seq2seq.search import Hypothesis
 from surefit.tasks.text.codec import Codec, Frame
 from surefit.tasks.text.growth import extend
 from surefit.tasks.text.inputs import Input, input_blocks
@@ -134,10 +134,7 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
             raise SurefitError(*errors)
 
     def recipe(self, examples: int, total_size: float) -> Recipe:
-        trained = self.settings.model.name not in SIZES
-        return text_recipe(
-            self.text.codec.config, trained, self.text.facts.from_scratch, total_size, self.eval_cost
-        )
+        return text_recipe(self.text, total_size, self.eval_cost)
 
     def repeats(self, corpus: TextCorpus, ids: Ids) -> NDArray[np.float32] | None:
         rows = np.diff(ids.searchsorted(np.array(corpus.starts, ids.dtype)))
@@ -179,13 +176,24 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
         return True
 
     def predict(self, request: Request) -> Iterator[dict[str, Any]]:
-        if len(self.directions) > 1:
+        scripts = {direction.source.script for direction in self.directions}
+        if len(self.directions) > 1 and (len(scripts) < len(self.directions) or None in scripts):
             choices = self.settings.data.langs
-            cause = f"predict works in one at a time, and has {', '.join(choices)} to choose from"
+            cause = f"a line's script does not tell which of {', '.join(choices)} is meant"
             raise refuse("language-tag-wrong", "data.langs", cause, f"Pick one, as in --langs {choices[0]}.")
-        self.reporter.phase("predicting")
         for block in input_blocks(request, self.settings.data.encoding, self.reporter.problem):
-            yield from self._predict_block(block, self.directions[0])
+            lines: dict[Direction, dict[int, Input]] = {}
+            for at, item in enumerate(block):
+                if not item.problem and clean(item.text):
+                    lines.setdefault(self._direction_of(item.text), {})[at] = item
+            outputs = {at: found for each, own in lines.items() for at, found in self._outputs(own, each)}
+            for at, item in enumerate(block):
+                if item.problem:
+                    self.reporter.problem(item.problem)
+                    yield {"input": item.text, "error": item.problem.cause}
+                    continue
+                result = {"input": item.text, "text": outputs[at][0]["text"] if at in outputs else ""}
+                yield result | {"nbest": outputs.get(at, [])} if self.settings.decode.nbest > 1 else result
 
     @cached_property
     def frames(self) -> dict[Direction, tuple[Frame, Frame]]:
@@ -233,44 +241,35 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
             "mask": pad([[1] * len(row) for row in sources], 0),
         }
 
-    def _predict_block(self, block: Sequence[Input], direction: Direction) -> Iterator[dict[str, Any]]:
-        frame, longest = self.frames[direction][0], self.text.longest
-        sources = {}
-        for at, item in enumerate(block):
-            if not item.problem and (line := clean(item.text)):
-                tokens = self._input_tokens(line, direction)
-                if len(tokens) + len(frame) > longest:
-                    cause = (
-                        f"only {longest - len(frame):,} of the line's {len(tokens):,} tokens fit the model"
-                    )
-                    self.reporter.problem(
-                        warning("source-too-long", item.where, cause, "Split it into shorter lines.")
-                    )
-                sources[at] = frame.around(tokens, longest)
-        order = sorted(sources, key=lambda at: -len(sources[at]))
-        decode = self.settings.decode
-        found: dict[int, list[Hypothesis]] = {}
-        for part in micro_batches(
-            [len(sources[at]) for at in order], _PREDICT_TOKENS / max(decode.beam, decode.nbest)
-        ):
-            found.update(
-                zip(order[part], self._search([sources[at] for at in order[part]], direction), strict=True)
-            )
-            self.reporter.advance(len(order[part]))
-        for at, item in enumerate(block):
-            if item.problem:
-                self.reporter.problem(item.problem)
-                yield {"input": item.text, "error": item.problem.cause}
-                continue
-            outputs = [
-                {"text": self._output_text(sources[at], output.tokens, direction), "score": output.score}
-                for output in found.get(at, [])
-            ]
-            result = {"input": item.text, "text": outputs[0]["text"] if outputs else ""}
-            yield result | {"nbest": outputs} if decode.nbest > 1 else result
+    def _direction_of(self, line: str) -> Direction:
+        return max(self.directions, key=lambda each: script_share(line, each.source.script or "Latn") or 0)
 
-    @torch.no_grad()
-    def _search(self, sources: Sequence[list[int]], direction: Direction) -> list[list[Hypothesis]]:
-        tokens, mask = (tensor.to(self.device) for tensor in self._pad_sources(sources).values())
-        prompts = torch.tensor([self.frames[direction][1].before] * len(sources), device=self.device)
-        return self.text.generate(self.text.encode(tokens, mask), mask, prompts)
+    def _outputs(
+        self, lines: dict[int, Input], direction: Direction
+    ) -> Iterator[tuple[int, list[dict[str, Any]]]]:
+        """Each line's outputs, best first. The lines are searched in batches of like length."""
+        (frame, target), longest = self.frames[direction], self.text.longest
+        sources = {}
+        for at, item in lines.items():
+            tokens = self._input_tokens(clean(item.text), direction)
+            if len(tokens) > (room := longest - len(frame)):
+                cause = f"only the first {room:,} of the line's {len(tokens):,} tokens fit the model"
+                self.reporter.problem(warning("source-too-long", item.where, cause, "Split the line."))
+            sources[at] = frame.around(tokens, longest)
+        order = sorted(sources, key=lambda at: -len(sources[at]))
+        beams = max(self.settings.decode.beam, self.settings.decode.nbest)
+        for part in micro_batches([len(sources[at]) for at in order], _PREDICT_TOKENS / beams):
+            padded = self._pad_sources([sources[at] for at in order[part]])
+            rows, mask = (tensor.to(self.device) for tensor in padded.values())
+            prompts = torch.tensor([target.before] * len(rows), device=self.device)
+            found = self.text.generate(self.text.encode(rows, mask), mask, prompts)
+            self.reporter.advance(len(found))
+            for at, outputs in zip(order[part], found, strict=True):
+                texts = (self._output_text(sources[at], output.tokens, direction) for output in outputs)
+                yield (
+                    at,
+                    [
+                        {"text": text, "score": output.score}
+                        for text, output in zip(texts, outputs, strict=True)
+                    ],
+                )

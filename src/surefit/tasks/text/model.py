@@ -119,8 +119,7 @@ class TextModel:
 
 def _with_dropout(make: Callable[[Any], Any], codec: Codec, settings: TextSettings) -> Any:
     """Layers read their rates as they are made. The config gets its own back, for runs that go on from it."""
-    rates = {name: rate for name, rate in codec.config.to_dict().items() if "drop" in name}
-    scale_dropout(codec.config, settings.model.dropout_scale)
+    rates = scale_dropout(codec.config, settings.model.dropout_scale)
     network = make(codec.config)
     codec.config = network.config
     codec.config.update(rates)

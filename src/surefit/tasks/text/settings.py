@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from surefit.core.settings import DataSettings, ModelSettings, Positive, Settings
+from surefit.core.settings import FREE, IS_PATH, DataSettings, ModelSettings, Positive, Settings
 from surefit.task import TaskSpec
 from surefit.tasks.seq2seq.settings import DecodeSettings, LossSettings, VocabSize
 
@@ -17,6 +17,10 @@ class TextModelSettings(ModelSettings):
 
 
 class TextDataSettings(DataSettings):
+    train: Annotated[str | list[str] | None, IS_PATH, FREE] = None  # type: ignore[assignment]
+    """A prefix such as `data/train`, a folder, a path with `{lang}` in it, a table, or a list of files."""
+    valid: Annotated[str | list[str] | None, IS_PATH, FREE] = None  # type: ignore[assignment]
+    """Given like `train`. Default: `valid` or `dev` files beside it, else a stable part of it."""
     sampling_temperature: Annotated[Positive, Field(ge=0.1)] = 5.0
     """Each language or direction is drawn in proportion to its lines to the power 1/T. 1 is as they come."""
     max_tokens: Annotated[int, Field(ge=8, le=100_000)] | None = None
