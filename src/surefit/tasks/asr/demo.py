@@ -1,0 +1,28 @@
+"""`surefit demo asr`."""
+
+import shutil
+from pathlib import Path
+
+from surefit.task import Demo
+
+SPEECH = Path(__file__).parent / "demo_data"
+"""Synthetic Spanish number words, made by scripts/make_demo_speech.py."""
+
+
+def write_demo(folder: Path) -> Demo:
+    for source in SPEECH.rglob("*.*"):
+        target = folder / source.relative_to(SPEECH)
+        if not target.exists() or target.read_bytes() != source.read_bytes():  # A run may be reading it.
+            target.parent.mkdir(exist_ok=True)
+            shutil.copyfile(source, target)
+    return Demo(
+        about="Teaching an English speech recogniser to hear Spanish numbers, from three minutes of synthetic speech.",
+        settings={
+            "data.train": folder / "train.csv",
+            "data.valid": folder / "valid.csv",
+            "train.epochs": 1,
+            "batch.examples": 3,
+            "optim.lr": 2e-4,
+        },
+        predict=[str(folder / "clips" / "valid-001.opus")],
+    )
