@@ -52,7 +52,8 @@ def model_settings(folder: Path, given: Layer) -> Settings:
 
 
 def _task_for(folder: Path) -> str:
-    model_type = read_config(folder).get("model_type")
+    config = read_config(folder)
+    model_type = config.get("model_type") or config.get("model")  # The second is Coqui's name for it.
     for name in task_names():
         if model_type in task_spec(name).model_types:
             return name

@@ -8,7 +8,7 @@ from typing import Any
 from surefit.api.settings import Source
 from surefit.core.environment import prepare_for_torch
 from surefit.core.files import to_json
-from surefit.core.model_folder import locate_model
+from surefit.core.model_folder import checkpoint_file, locate_model
 from surefit.core.problems import first_line, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
@@ -21,7 +21,8 @@ PREDICTIONS = "predictions.jsonl"
 class OpenModel:
     def __init__(self, name: Source, given: Layer, reporter: Reporter) -> None:
         prepare_for_torch()
-        self.folder = locate_model(str(name), reporter).absolute()
+        checkpoint = checkpoint_file(str(name))
+        self.folder = checkpoint.parent if checkpoint else locate_model(str(name), reporter).absolute()
         self.settings = model_settings(self.folder, given)
         self._reporter = reporter
         reporter.phase(f"loading the model {name}")
@@ -29,7 +30,7 @@ class OpenModel:
 
         self.hardware = choose_hardware(self.settings.hardware, reporter)
         self.task = create_task(self.settings, reporter)
-        self.task.open(self.folder)
+        self.task.open(checkpoint or self.folder)
         self.task.model.to(self.hardware.device).eval()
 
     def evaluate(self, data: Source) -> tuple[dict[str, Any], list[dict[str, str]]]:

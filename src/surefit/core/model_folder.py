@@ -24,7 +24,12 @@ def locate_model(name: str, reporter: Reporter, extra_files: tuple[str, ...] = (
     if path.is_dir():
         return _model_inside(path)
     if path.exists():
-        raise refuse("model-not-found", name, "this is a file, not a model", "Give the folder that holds it.")
+        raise refuse(
+            "model-not-found",
+            name,
+            "this is a file, not a model",
+            "Give a folder that holds it with its config.json.",
+        )
     if not _HUB_NAME.fullmatch(name):
         raise refuse(
             "model-not-found",
@@ -33,6 +38,16 @@ def locate_model(name: str, reporter: Reporter, extra_files: tuple[str, ...] = (
             "Give a run folder, a model folder, or a hub name such as facebook/wav2vec2-base-960h.",
         )
     return download(name, reporter, extra_files)
+
+
+def checkpoint_file(name: str) -> Path | None:
+    """`name`, if it is one of Coqui's checkpoints: any number of them share the config.json beside them."""
+    path = Path(name).expanduser().absolute()
+    return (
+        path
+        if path.suffix in (".pth", ".tar") and path.is_file() and "model" in read_config(path.parent)
+        else None
+    )
 
 
 def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
