@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import surefit
 from surefit.core.problems import SurefitError
 from surefit.task import Request
 from tests.tts.stand_in import CONFIG, weights, write_checkpoint
@@ -172,3 +173,10 @@ def test_a_vocoder_for_other_features_is_refused_with_the_differences(tmp_path, 
         "sample rate is 16000, the voice's 8000; its number of bands is 80, the voice's 20" in problem.cause
     )
     assert "not a HiFi-GAN" in refusal(tmp_path, {"decode.vocoder": tmp_path}).cause
+
+
+def test_predict_opens_the_very_checkpoint_that_is_named(tmp_path):
+    path = write_checkpoint(tmp_path).rename(tmp_path / "checkpoint_7.pth")
+    (tmp_path / "best_model.pth").write_bytes(b"damaged")
+    [result] = surefit.load(path, device="cpu").predict(text=["Cab ba!"], out=tmp_path / "out")
+    assert result["seconds"] == 26 * 64 / 8000

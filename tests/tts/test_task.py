@@ -10,6 +10,7 @@ from surefit.core.problems import SurefitError
 from surefit.task import Request
 from surefit.tasks.tts.model import AVERAGE_SPEAKER
 from surefit.tasks.tts.text import Spelling
+from tests.support import Here, write_speech
 from tests.tts.voices import RATE, TEXTS, batch_of, built, opened, saved, shaken, sound_of, write_corpus
 
 
@@ -169,3 +170,20 @@ def test_what_cannot_be_spoken_is_named_and_the_rest_goes_on(model, tmp_path):
     [first, second] = said(task, "tts-unknown-characters")
     assert first == ("lines.txt:1", "the voice has no symbol for 1 (U+0031), 2 (U+0032), so it is not spoken")
     assert second[0] == "lines.txt:3"
+
+
+def test_a_recogniser_scores_intelligibility(model, tmp_path):
+    manifest = write_speech(tmp_path, "speech", 4)
+    settings = {"model.name": "tiny", "data.train": manifest, "data.valid": manifest, "train.steps": 1}
+    Here("asr", {**settings, "run.out": tmp_path / "asr"}).train()
+    data = write_corpus(tmp_path, ["AB, c.", "cab"])
+    task = opened(model, {"eval.recogniser": tmp_path / "asr"})
+    task.measure(corpus := task.read(data, "test"))
+    with torch.no_grad():
+        _, outputs = task.evaluate(batch_of(task, corpus, [0, 1]))
+    assert all(output["heard"] for output in outputs)  # An untrained recogniser babbles.
+    outputs[0]["heard"], outputs[1]["heard"] = "Ab c!", "cub"
+    metrics = task.score(corpus, [0, 1], outputs).metrics
+    assert (metrics["wer"], metrics["cer"]) == pytest.approx((1 / 3, 1 / 7))
+    with pytest.raises(SurefitError, match="not for speech recognition"):
+        opened(model, {"eval.recogniser": model})

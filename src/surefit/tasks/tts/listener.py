@@ -7,13 +7,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from surefit.core.model_folder import locate_model, read_card
+from surefit.core.model_folder import locate_model, read_config
+from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
-from surefit.core.resolve import Layer, resolve, schema_keys
+from surefit.core.resolve import Layer, with_values
 from surefit.data.speech import SpeechCorpus
 from surefit.media.audio import Samples, write_wav
-from surefit.registry import create_task, task_spec
+from surefit.media.transcript import normalise
+from surefit.registry import create_task, model_settings
 from surefit.task import Request, Scores
+from surefit.tasks.asr.scores import error_rates
 
 _SILENCE_SECONDS = 0.2
 _SAMPLES_SHOWN = 3
@@ -21,10 +24,15 @@ _SAMPLES_SHOWN = 3
 
 class Listener:
     def __init__(self, name: str, language: str | None, reporter: Reporter) -> None:
-        folder, schema = locate_model(name, reporter), task_spec("asr").settings
-        known = schema_keys(schema)
-        stored = {key: value for key, value in read_card(folder).get("settings", {}).items() if key in known}
-        settings = resolve(schema, [Layer(stored), Layer({"task": "asr", "model.name": str(folder)})])
+        folder = locate_model(name, reporter)
+        settings = model_settings(folder, Layer({}))
+        if settings.task != "asr":
+            cause = f"{name} is a model for {settings.task}, not for speech recognition"
+            raise refuse(
+                "setting-invalid", "eval.recogniser", cause, "Give an asr run or a published recogniser."
+            )
+        if language and not settings.data.langs and read_config(folder).get("model_type") == "whisper":
+            settings = with_values(settings, {"data.langs": [language.partition("-")[0]]})
         self._language, self._reporter = language, reporter
         reporter.phase(f"loading the recogniser {name}")
         self._recogniser = create_task(settings, Reporter())
@@ -42,9 +50,6 @@ class Listener:
         return result.get("text", "")
 
     def score(self, corpus: SpeechCorpus, ids: Sequence[int], heard: Sequence[str]) -> Scores:
-        from surefit.media.transcript import normalise
-        from surefit.tasks.asr.scores import error_rates
-
         truths = [normalise(corpus.clip(row).transcript, language=self._language) for row in ids]
         outputs = [normalise(text, language=self._language) for text in heard]
         samples = [

@@ -133,7 +133,7 @@ class TextToSpeech(Task[TtsSettings, SpeechCorpus, Example]):
 
     def recipe(self, examples: int, total_size: float) -> Recipe:
         small, typical = self.voice.sizes.is_small, total_size / examples
-        wanted = 3000 if small or not self._from_scratch else 100_000
+        wanted = 2000 if small or not self._from_scratch else 100_000
         smallest = max(4.0, 2 * typical)
         return Recipe(
             lr=(3e-3 if small else 1e-3) / (1 if self._from_scratch else 5),
