@@ -86,6 +86,12 @@ def predict(
 
         inputs, keys = _split(words)
         opened = OpenModel(model, overrides(flags, keys), console.reporter())
+        if not inputs and not texts:
+            if opened.task.unit != "tokens" or sys.stdin is None or sys.stdin.isatty():
+                raise refuse(
+                    "usage", "predict", "there is no input", "Give a file, or for text --text or `-`."
+                )
+            inputs = ["-"]
         failed = False
         for result in opened.predict(inputs, texts, out):
             failed |= "error" in result

@@ -83,3 +83,9 @@ def scale_dropout(config: Any, scale: float) -> dict[str, float]:
     }
     config.update({name: min(rate * scale, 0.95) for name, rate in rates.items()})
     return rates
+
+
+def recompute_activations(model: Any) -> None:
+    """Turn on gradient checkpointing, whose method transformers renamed within version 5."""
+    enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+    enable({"use_reentrant": False})

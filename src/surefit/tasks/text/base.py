@@ -20,6 +20,7 @@ from surefit.data.text.languages import Direction, Language, matches, parse_lang
 from surefit.data.text.lines import clean
 from surefit.media.scripts import script_share
 from surefit.task import Batch, Recipe, Request, Split, Task
+from surefit.tasks.pretrained import recompute_activations
 from surefit.tasks.seq2seq.loss import decoder_loss, pad, teacher_forcing
 from surefit.tasks.text.codec import Codec, Frame
 from surefit.tasks.text.growth import extend
@@ -172,7 +173,7 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
         return "\n".join(lines)
 
     def enable_gradient_checkpointing(self) -> bool:
-        self.text.network.gradient_checkpointing_enable({"use_reentrant": False})
+        recompute_activations(self.model)
         return True
 
     def predict(self, request: Request) -> Iterator[dict[str, Any]]:
