@@ -36,3 +36,18 @@ def write_split(root, split, sentences):
     for suffix, lines in {"yaml": entries, "en": sentences, "de": german}.items():
         (folder / "txt" / f"{split}.{suffix}").write_text("\n".join(lines) + "\n", encoding="utf-8")
     return folder / "txt" / f"{split}.yaml"
+
+
+def contract_data(folder):
+    """Settings that name a small corpus in `folder`. `contract_inputs` gives its talks."""
+    rng = np.random.default_rng(0)
+    sentences = [" ".join(rng.choice(list(PITCHES), 1 + number % 4)) for number in range(18)]
+    train, valid = (
+        write_split(folder / "en-de", *split)
+        for split in (("train", sentences[:13]), ("dev", sentences[13:]))
+    )
+    return {"data.train": train, "data.valid": valid}
+
+
+def contract_inputs(folder):
+    return {"inputs": sorted(folder.rglob("ted_1.wav"))}

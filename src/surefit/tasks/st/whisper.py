@@ -41,7 +41,7 @@ class WhisperTask(WriterTask):
                 raise refuse("setting-conflict", f"model.{key}", cause, "Leave it out.")
         folder = locate_model(self.settings.model.name or "", self.reporter)
         self._load(folder, train.langs)
-        if self._vocabulary.languages and not self._choice.language:
+        if self._vocabulary.languages and not self._choice.language and len(train.usable()):
             self._settle(replace(self._choice, language=self._likeliest_language(folder, train)))
             self.reporter.note(
                 f"the language token is <|{self._choice.language}|>, which the model finds likeliest for "
@@ -120,7 +120,7 @@ class WhisperTask(WriterTask):
         clip, width = total_size / examples, self.model.config.d_model
         return Recipe(
             lr=min(1e-4 * (384 / width) ** 1.5, 1e-3),
-            epochs=min(max(round(10_000 / examples), 2), 5),
+            epochs=min(max(round(3000 / examples), 2), 5),
             smallest_batch=4 * clip,
             largest_batch=64 * clip,
             wanted_updates=600,

@@ -1,0 +1,9 @@
+from tests.contract.case import Case
+from tests.st.corpora import contract_data, contract_inputs
+
+
+def prepare(folder):
+    return {"model.name": "speech-transformer-xs", **contract_data(folder)}
+
+
+CASE = Case("asr", prepare, contract_inputs)

@@ -1,0 +1,9 @@
+from tests.contract.case import Case
+from tests.st.corpora import contract_data, contract_inputs
+
+
+def prepare(folder):
+    return {"model.name": "tiny", **contract_data(folder)}
+
+
+CASE = Case("st", prepare, contract_inputs)
