@@ -21,7 +21,14 @@ RATE = 16000
 
 
 def speak(text: str, chance: random.Random) -> np.ndarray:
-    voice = ["-v", chance.choice(VOICES), "-s", str(chance.randint(140, 175)), "-p", str(chance.randint(35, 65))]
+    voice = [
+        "-v",
+        chance.choice(VOICES),
+        "-s",
+        str(chance.randint(140, 175)),
+        "-p",
+        str(chance.randint(35, 65)),
+    ]
     wav = subprocess.run(["espeak-ng", *voice, "--stdout", text], capture_output=True, check=True).stdout
     samples, rate = soundfile.read(io.BytesIO(wav), dtype="float32")
     return np.pad(soxr.resample(np.trim_zeros(samples), rate, RATE) * 0.7, RATE // 20)

@@ -93,7 +93,7 @@ class ToyTask(Task):
     def loss(self, batch):
         time.sleep(self.settings.toy.pause)
         errors = self.model(batch["numbers"]) - batch["targets"]
-        if "hungry" in batch["faults"] and len(batch["faults"]) > 1 or "insatiable" in batch["faults"]:
+        if ("hungry" in batch["faults"] and len(batch["faults"]) > 1) or "insatiable" in batch["faults"]:
             torch.empty(2**60, dtype=torch.uint8)
         if "slow" in batch["faults"]:
             deadline = time.monotonic() + 11

@@ -48,7 +48,7 @@ def training_settings(sources: Sequence[Source], *given: Layer) -> Settings:
     layers += given
     task = next((str(layer.values["task"]) for layer in reversed(layers) if layer.values.get("task")), None)
     if task is None:
-        fix = f"Name one ({', '.join(task_names())}), as in `surefit train asr --train clips.csv`, or put `task:` in the file."
+        fix = f"Name one of {', '.join(task_names())} after the verb, or put `task:` in the settings file."
         raise refuse("unknown-task", "task", "no task is given", fix)
     spec = task_spec(task)
     defaults = Layer({"model.name": spec.default_model, "run.out": f"runs/{task}"})

@@ -48,7 +48,7 @@ def assign_gpus(device: str, procs: int | None, usable: int) -> list[int]:
         raise refuse(
             "more-ranks-than-gpus",
             "--device",
-            f"{device} names GPU {max(named)}, but this machine has {counted(usable, 'GPU')}, numbered from 0",
+            f"{device} names GPU {max(named)}, but there are {usable} here, numbered from 0",
             "Use --device cuda for all of them. CUDA_VISIBLE_DEVICES, if set, renumbers them.",
         )
     chosen = named or list(range(usable))

@@ -46,6 +46,11 @@ def flatten(settings: Settings) -> dict[str, Any]:
     return dict(_dotted(settings.model_dump(mode="json"), schema_keys(type(settings))))
 
 
+def defaults(schema: type[Settings]) -> dict[str, Any]:
+    """A task may change a default in a section's class or in that section's default value; this has both."""
+    return flatten(schema.model_construct(task=""))
+
+
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key, value in values.items():
@@ -64,8 +69,7 @@ def with_values(settings: SettingsT, values: Mapping[str, Any]) -> SettingsT:
 def resolve(schema: type[SettingsT], layers: Sequence[Layer]) -> SettingsT:
     """Later layers win. Every mistake in every layer is reported at once."""
     keys = schema_keys(schema)
-    # A task changes defaults in its section's class or in the section's default value; honour both.
-    values = dict(_dotted(schema.model_construct(task="").model_dump(mode="json"), keys))
+    values = defaults(schema)
     places: dict[str, str] = {}
     problems: list[Problem] = []
     for layer in layers:

@@ -28,7 +28,7 @@ def advise(job: Job, recipe: Recipe, plan: dict[str, Any], run: RunFolder) -> It
         yield warning(
             "long-run",
             "the plan",
-            f"on this machine ({plan['device']}) the run will take about {show_duration(plan['estimated_seconds'])}",
+            f"on this {plan['device']} the run will take about {show_duration(plan['estimated_seconds'])}",
             f"{hardware} would help most. Or fit it to the time you have (--time 8h), choose a smaller or a "
             "pretrained model, or take part of the data (data.limit=N).",
         )
@@ -46,7 +46,7 @@ def _disk(job: Job, trainable: int, run: RunFolder) -> Iterator[Problem]:
     ) * model
     free = free_space(run.path)
     if free < at_most:
-        cause = f"checkpoints and the model will need up to {show_bytes(at_most)}, and the disk has {show_bytes(free)} free"
+        cause = f"the run's saves need up to {show_bytes(at_most)}, and the disk has {show_bytes(free)} free"
         fix = "Free some space, or give --out a folder on another disk."
         problem = Problem("disk-space", str(run.path), cause, fix)
         yield problem if free < checkpoint + model else problem.as_warning()

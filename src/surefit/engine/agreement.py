@@ -14,7 +14,7 @@ from surefit.engine.inspection import Inspected, check_bad_share
 from surefit.engine.ranks import Ranks
 from surefit.engine.record import stored_selection
 
-# Files that went bad after the start are skipped whatever the limit, unless so many went that a disk must have.
+# Files that go bad after the start are skipped whatever the limit, unless so many that a disk must be gone.
 _BAD_SHARE_ON_RESUME = 0.5
 
 
@@ -63,7 +63,7 @@ def check_ranks_agree(found: Inspected, ranks: Ranks, resuming: bool, names: lis
             if topic == "unusable data" and resuming:
                 break  # A file gone bad on one machine is a skip, and its content cannot be compared.
             cause = f"its {topic} differs from rank 0's: {value} against {leader[topic]}"
-            fix = "Give every machine the same data, model and --precision. `surefit check` shows what each sees."
+            fix = "Give every machine the same data, model and --precision. Compare `surefit check` on each."
             raise refuse("node-mismatch", name, cause, fix)
 
 

@@ -1,4 +1,4 @@
-"""The care that batch norm needs, since its forward pass changes the model and, on GPUs, talks to other ranks."""
+"""Care for batch norm, whose forward pass changes the model and, on GPUs, talks to the other ranks."""
 
 from typing import Any
 

@@ -33,6 +33,10 @@ class Progress:
     """Whether the work that ends a run has been done at this step."""
     scaler: dict[str, Any] = field(default_factory=dict)
 
+    def rewind(self, steps: int) -> None:
+        self.step -= steps
+        self.evaluations = [record for record in self.evaluations if record["step"] <= self.step]
+
 
 @dataclass(frozen=True)
 class Checkpoint:

@@ -116,7 +116,8 @@ def check_bad_share(
     kinds = Counter(p.id for p in itertools.chain.from_iterable(c.faults.values() for c in corpora))
     bad = kinds.total()
     where = " and ".join(corpus.name for corpus in corpora if corpus.faults)
-    tally = f"{bad:,} of {counted(rows, 'row')} cannot be used ({', '.join(f'{n:,} {id}' for id, n in kinds.most_common())})"
+    by_kind = ", ".join(f"{count:,} {id}" for id, count in kinds.most_common())
+    tally = f"{bad:,} of {counted(rows, 'row')} cannot be used ({by_kind})"
     mend = "Mend or remove the rows named above" + (f" (all are in {listed_in})" if listed_in else "")
     for corpus in corpora:
         if len(corpus.faults) == len(corpus):

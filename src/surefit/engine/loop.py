@@ -96,6 +96,11 @@ class Loop:
         self.setbacks.note(step, update)
         if not self.setbacks.in_a_row:
             self.report(update, rate, time.monotonic() - started)
+        elif self.setbacks.persist:
+            if update.outcome == "empty":  # The weights are sound, so keep them, and take these steps again.
+                progress.rewind(self.setbacks.in_a_row)
+                self.keeper.checkpoint(progress)
+            raise self.setbacks.failure(step)
 
     def evaluate(self) -> bool:
         """Score the model, and keep it if it is the best so far. False if asked to stop first."""

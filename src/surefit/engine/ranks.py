@@ -20,7 +20,7 @@ class PeerLost(Exception):
 
 class Ranks:
     def __init__(self, reporter: Reporter, rank: int = 0, size: int = 1, gpu_group: Any = None) -> None:
-        """Small messages go over the default group (gloo); tensors over `gpu_group` (NCCL) if there is one."""
+        """Messages go over the default group (gloo); tensors over `gpu_group` (NCCL) if there is one."""
         self.rank, self.size = rank, size
         self.gpu_group = gpu_group
         self._reporter = reporter

@@ -14,16 +14,18 @@ class Setbacks:
         self.in_a_row = 0
         self._last: Update | None = None
 
+    @property
+    def persist(self) -> bool:
+        return self.in_a_row >= _MOST_IN_A_ROW
+
     def note(self, step: int, update: Update) -> None:
         if update.outcome in ("applied", "overflow"):
             self.in_a_row = 0
             return
         self.in_a_row += 1
         self._last = update
-        if self.in_a_row >= _MOST_IN_A_ROW:
-            raise self.failure(step)
         if update.outcome == "non-finite":
-            cause = f"the loss or its gradient is not finite, so the update was skipped; the examples: {self._named()}"
+            cause = f"the update was skipped: its loss or gradient is not finite, with {self._named()}"
             fix = "If the same examples come up again, look at them. If many do, lower --lr."
             self._job.reporter.problem(warning("loss-not-finite", f"step {step}", cause, fix))
 

@@ -44,5 +44,5 @@ def check_model_is_elsewhere(settings: Settings, run: RunFolder) -> None:
     model = Path(settings.model.name or "")
     if model.is_absolute() and model.resolve() in (run.path.resolve(), run.model.resolve()):
         cause = "the run would replace the very model that it starts from"
-        fix = "Give another --out. To train this run for longer, repeat its first command with a greater length."
+        fix = "Give another --out. To lengthen this run, repeat its first command with a greater length."
         raise refuse("out-unusable", run.path, cause, fix)

@@ -36,7 +36,8 @@ class WorkerState:
         return self.beat.get("phase", "starting")
 
     def whereabouts(self) -> str:
-        return f"in the phase '{self.phase}'; its stack, innermost first: {' < '.join(self.beat.get('stack', ['unknown']))}"
+        stack = " < ".join(self.beat.get("stack", ["unknown"]))
+        return f"in the phase '{self.phase}'; its stack, innermost first: {stack}"
 
 
 class Watch:
@@ -133,8 +134,8 @@ class Watch:
             < max(self._timeout, 1 if self.training else 60) + _SILENCE_OF_THE_FROZEN
         ):
             return []
-        cause = f"every process has waited for the others for {show_duration(self._timeout)}; rank 0 is {self.workers[0].whereabouts()}"
-        fix = "The data is not getting through. Check firewalls between machines; between GPUs, try NCCL_P2P_DISABLE=1."
+        cause = f"every process is waiting for the others; rank 0 is {self.workers[0].whereabouts()}"
+        fix = "Data is not getting through. Check any firewall; between GPUs, try NCCL_P2P_DISABLE=1."
         return [Problem("collective-timeout", "all ranks", cause, fix)]
 
     def death(self, rank: int, code: int) -> tuple[Problem, bool]:
@@ -143,7 +144,8 @@ class Watch:
         cause = f"it {_ending(code)} in the phase '{worker.phase}'"
         starved = False
         if reading := worker.reading:
-            cause += f"; at the last reading it held {show_bytes(reading['memory'])} of memory, with {show_bytes(reading['memory_left'])} left on its machine"
+            held, left = show_bytes(reading["memory"]), show_bytes(reading["memory_left"])
+            cause += f"; at the last reading it held {held} of memory, with {left} left on its machine"
             starved = code == -9 and reading["memory_left"] < _LITTLE_MEMORY + reading["memory"] / 10
         if worker.last_output and code > 0:
             cause += f"; its last output: {worker.last_output[:300]}"

@@ -152,9 +152,7 @@ class Console:
     def _mention_hidden(self) -> None:
         for id, count in self._problem_counts.items():
             if count > _PROBLEMS_SHOWN_PER_KIND:
-                self.say(
-                    f"... and more of the kind [{id}]. A run lists them in skipped.tsv; so does `check --json`."
-                )
+                self.say(f"... and more of the kind [{id}]. See a run's skipped.tsv, or `check --json`.")
         self._problem_counts.clear()
 
     def _keep_talking(self) -> None:

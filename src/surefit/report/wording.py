@@ -59,7 +59,8 @@ def metrics_text(metrics: Mapping[str, Any]) -> str:
 def step_text(event: Event, loss: float, speed: float, unit: str) -> str:
     total = f"/{event['steps']}" if event["steps"] else ""
     pace = f"{speed:,.1f} s of audio/s" if unit == "seconds" else f"{speed:,.0f} {unit}/s"
-    return f"step {event['step']}{total}  loss {loss:.4g}  lr {event['lr']:.1e}  {pace}  {show_duration(event['seconds_left'])} left"
+    left = show_duration(event["seconds_left"])
+    return f"step {event['step']}{total}  loss {loss:.4g}  lr {event['lr']:.1e}  {pace}  {left} left"
 
 
 def lines_for(event: Event) -> list[str]:
@@ -92,37 +93,27 @@ def _number(value: Any) -> str:
 
 
 def _plan(plan: Event) -> list[str]:
-    size = (
-        show_duration(plan["train_size"]) + " of audio"
-        if plan["unit"] == "seconds"
-        else f"{plan['train_size']:,.0f} {plan['unit']}"
-    )
-    held_out = plan["valid_source"] == "held out"
-    processes = counted(plan["world_size"], "process", "processes") + (
-        f" over {plan['backend']}" if plan["backend"] else ""
-    )
+    size = f"{plan['train_size']:,.0f} {plan['unit']}"
+    if plan["unit"] == "seconds":
+        size = f"{show_duration(plan['train_size'])} of audio"
+    source = f"from {short_path(plan['valid_source'])}"
+    if plan["valid_source"] == "held out":
+        source = "held out from the training data"
+    weights = f"{_millions(plan['parameters'])} weights, {_millions(plan['trainable_parameters'])} trained"
+    processes = counted(plan["world_size"], "process", "processes")
+    backend = f" over {plan['backend']}" if plan["backend"] else ""
+    batch = counted(round(plan["examples_per_step"]), "example")
+    updates = f"{plan['steps']:,} of about {batch} (epochs: {plan['epochs']:.3g}), peak rate {plan['lr']:g}"
     resumed = f", going on from step {plan['resume_step']}" if plan["resume_step"] else ""
+    example = (plan["example"] or "").splitlines()
     rows = [
-        (
-            "model",
-            f"{short_path(plan['model'])}, {_millions(plan['parameters'])} weights, {_millions(plan['trainable_parameters'])} of them trained",
-        ),
+        ("model", f"{short_path(plan['model'])} ({weights})"),
         ("training", f"{counted(plan['train_examples'], 'example')} ({size})"),
-        (
-            "validation",
-            f"{counted(plan['valid_examples'], 'example')} "
-            + ("held out from the training data" if held_out else f"from {short_path(plan['valid_source'])}"),
-        ),
-        *(
-            ("" if number else "example", line)
-            for number, line in enumerate((plan["example"] or "").splitlines())
-        ),
-        ("device", f"{plan['device']} ({plan['device_name']}), {processes}"),
+        ("validation", f"{counted(plan['valid_examples'], 'example')} {source}"),
+        *(("" if number else "example", line) for number, line in enumerate(example)),
+        ("device", f"{plan['device']} ({plan['device_name']}), {processes}{backend}"),
         ("precision", f"{plan['precision']}: {plan['precision_reason']}"),
-        (
-            "updates",
-            f"{plan['steps']:,} of about {counted(round(plan['examples_per_step']), 'example')} (epochs: {plan['epochs']:.3g}), peak rate {plan['lr']:g}{resumed}",
-        ),
+        ("updates", updates + resumed),
         ("time", f"about {show_duration(plan['estimated_seconds'])}"),
         ("run folder", short_path(plan["out"])),
     ]

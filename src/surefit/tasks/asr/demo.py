@@ -16,7 +16,7 @@ def write_demo(folder: Path) -> Demo:
             target.parent.mkdir(exist_ok=True)
             shutil.copyfile(source, target)
     return Demo(
-        about="Teaching an English speech recogniser to hear Spanish numbers, from three minutes of synthetic speech.",
+        about="Teaching an English recogniser Spanish numbers, from four minutes of synthetic speech.",
         settings={
             "data.train": folder / "train.csv",
             "data.valid": folder / "valid.csv",

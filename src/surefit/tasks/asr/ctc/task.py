@@ -71,10 +71,12 @@ class CtcTask(SpeechTask[Example]):
                     row, "audio-too-short", f"{clip} is too short for the model to hear", _CHECK_THE_PAIR
                 )
             else:
-                cause = f"the transcript is too long for {clip}: CTC needs {needed[row]} frames, and it has {frames[row]}"
+                cause = (
+                    f"the transcript is too long for {clip}: it needs {needed[row]} frames of {frames[row]}"
+                )
                 corpus.reject(row, "ctc-input-too-short", cause, _CHECK_THE_PAIR)
         if strangers := sorted(c for c in transcripts.characters if self._vocabulary.find(c) is None):
-            cause = f"the model cannot write these characters, so they will count as errors: {' '.join(strangers[:60])}"
+            cause = f"the model cannot write {' '.join(strangers[:60])}, so these will count as errors"
             fix = (
                 "Check that they are not typing mistakes. A model learns the characters of its training data."
             )
