@@ -19,6 +19,7 @@ BUILT_IN = {
     "st": "surefit.tasks.st.settings:SPEC",
     "denoise": "surefit.tasks.text.settings:DENOISE",
     "translate": "surefit.tasks.text.settings:TRANSLATE",
+    "pose": "surefit.tasks.pose.settings:SPEC",
 }
 
 

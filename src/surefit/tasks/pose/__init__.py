@@ -1,0 +1,1 @@
+"""Boxes, classes and keypoints, for any skeleton."""
