@@ -2,19 +2,24 @@
 
 import os
 import queue
+import time
 from pathlib import Path
 
-from surefit.core.problems import refuse
+from surefit.core.problems import SurefitError, first_line, refuse, warning
 from surefit.core.run_folder import RunFolder
 from surefit.core.settings import Settings
+from surefit.core.units import show_duration
 from surefit.launch.follower import Follower
 from surefit.launch.leader import Leader
-from surefit.launch.node import Outcome
+from surefit.launch.node import REFUSED, Outcome
 from surefit.launch.signals import signals_into
 from surefit.launch.topology import find_topology, local_gpus
-from surefit.launch.wire import Inbox
+from surefit.launch.wire import Inbox, drain, in_background
 from surefit.report.console import Console
 from surefit.report.journal import Journal
+from surefit.report.wording import command, printable, program, short_path
+
+_PATIENCE_WITH_THE_PAGE = 60.0
 
 
 def supervise(settings: Settings, fresh: bool, console: Console) -> Outcome:
@@ -37,7 +42,9 @@ def supervise(settings: Settings, fresh: bool, console: Console) -> Outcome:
             with Journal(run, console) as journal:
                 if aside:
                     console.show(journal.record({"event": "note", "text": f"The old run is now in {aside}."}))
-                return Leader(settings, topology, gpus, inbox, console).run(journal)
+                outcome = Leader(settings, topology, gpus, inbox, console).run(journal)
+                _leave_a_page(journal, outcome, inbox, console)
+                return outcome
 
 
 def check_model_is_elsewhere(settings: Settings, run: RunFolder) -> None:
@@ -46,3 +53,39 @@ def check_model_is_elsewhere(settings: Settings, run: RunFolder) -> None:
         cause = "the run would replace the very model that it starts from"
         fix = "Give another --out. To lengthen this run, repeat its first command with a greater length."
         raise refuse("out-unusable", run.path, cause, fix)
+
+
+def _leave_a_page(journal: Journal, outcome: Outcome, inbox: Inbox, console: Console) -> None:
+    """The run is over and saved by now, and nothing here may change how it ended."""
+    run, page = journal.run, journal.run.path / "report.html"
+    console.set_phase("writing the report")
+    if journal.changed_the_record and (cause := _page_failure(run, journal.summary["status"], inbox)):
+        fix = f"The run is not affected. To try again: {command(*program(), 'report', short_path(run.path))}"
+        console.show({"event": "problem", **warning("report-failed", page, cause, fix).to_json()})
+    elif outcome.code != REFUSED and page.exists():
+        console.say(printable(f"The report is in {short_path(page)}"))
+
+
+def _page_failure(run: RunFolder, status: str, inbox: Inbox) -> str | None:
+    """On a thread that can be left behind: it reads the user's audio, from a disk that may have hung."""
+    causes = []
+
+    def write() -> None:
+        try:
+            from surefit.report.page import write_page
+
+            write_page(run, status)
+        except SurefitError as error:
+            causes.append(error.problems[0].cause)
+        except Exception as error:
+            causes.append(f"the report could not be made: {type(error).__name__}: {first_line(error)}")
+
+    thread, began = in_background(write), time.monotonic()
+    while thread.is_alive():
+        thread.join(0.1)
+        waited = time.monotonic() - began
+        # Launchers repeat a signal at once, which is no sign of impatience.
+        interrupted = any(message["event"] == "signal" for message in drain(inbox, 0)) and waited > 1
+        if thread.is_alive() and (interrupted or waited > _PATIENCE_WITH_THE_PAGE):
+            return f"the report was given up after {show_duration(waited)}"
+    return next(iter(causes), None)

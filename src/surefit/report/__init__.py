@@ -1,1 +1,1 @@
-"""Readers of events: the console, the log and TensorBoard."""
+"""Readers of events: the console, the log, TensorBoard and the HTML page."""

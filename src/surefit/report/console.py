@@ -15,6 +15,7 @@ from surefit.core.units import show_duration
 from surefit.report.wording import lines_for, printable, short_path, step_text
 
 _LONGEST_SILENCE = 5.0
+_BRISK_STEP = 2.0
 _PROBLEMS_SHOWN_PER_KIND = 20
 _STYLES = {"error": "bold red", "warning": "yellow"}
 
@@ -31,7 +32,7 @@ class Console:
         self._muted = False
         self._terminal: Any = None
         self._followed: Reporter | None = None
-        self._last_line = self._phase_began = time.monotonic()
+        self._last_line = self._last_step = self._phase_began = time.monotonic()
         self._unit = ""
         self._steps: list[Event] = []
         """Those since the last line about steps."""
@@ -134,7 +135,7 @@ class Console:
             yield
 
     def _show_step(self, event: Event) -> None:
-        first = not self._progress
+        first, self._last_step = not self._progress, time.monotonic()
         self._steps.append(event)
         recent = self._steps[-50:]
         loss = sum(step["loss"] for step in recent) / len(recent)
@@ -167,8 +168,11 @@ class Console:
                     else:
                         self.say(self._phase_text(), transient=True)
                 if self._terminal and not self._muted:
+                    # While steps go by, the phase only repeats their number, and late.
+                    brisk = self._progress and time.monotonic() - self._last_step < _BRISK_STEP
+                    phase_text = "" if brisk and "step " in self.phase["phase"] else self._phase_text()
                     with suppress(OSError, ValueError):
-                        self._terminal.update(self._progress, self._done, self._phase_text())
+                        self._terminal.update(self._progress, self._done, phase_text)
 
     def _phase_text(self) -> str:
         name, fraction = self.phase["phase"], self.phase["fraction"]

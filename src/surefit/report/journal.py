@@ -67,6 +67,11 @@ class Journal:
         self._console.copy_to = None
 
     @property
+    def changed_the_record(self) -> bool:
+        """False for a start that was refused, or had nothing left to do, in the folder of an earlier run."""
+        return self._admitted
+
+    @property
     def reach(self) -> tuple[int, int]:
         """How far the run has come: its furthest step, and its saved one."""
         return self._furthest, max((step for step, _ in self.run.saved_steps()), default=0)

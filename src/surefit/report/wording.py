@@ -74,7 +74,7 @@ def lines_for(event: Event) -> list[str]:
                 short_path(f"  fix: {problem.fix}"),
             ]
         case "plan":
-            lines = _plan(event)
+            lines = ["Plan", *(f"  {label:<11}{text}" for label, text in plan_rows(event))]
         case "start" if event["step"]:
             lines = [f"Resuming from step {event['step']}."]
         case "eval":
@@ -89,24 +89,29 @@ def lines_for(event: Event) -> list[str]:
 
 
 def _number(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else "nan" if value is None else str(value)
 
 
-def _plan(plan: Event) -> list[str]:
+def plan_rows(plan: Event) -> list[tuple[str, str]]:
     size = f"{plan['train_size']:,.0f} {plan['unit']}"
     if plan["unit"] == "seconds":
         size = f"{show_duration(plan['train_size'])} of audio"
     source = f"from {short_path(plan['valid_source'])}"
     if plan["valid_source"] == "held out":
         source = "held out from the training data"
-    weights = f"{_millions(plan['parameters'])} weights, {_millions(plan['trainable_parameters'])} trained"
+    trained = plan["trainable_parameters"]
+    weights = f"{_millions(plan['parameters'])} weights"
+    if trained != plan["parameters"]:
+        weights += f", {_millions(trained)} of them trained"
     processes = counted(plan["world_size"], "process", "processes")
     backend = f" over {plan['backend']}" if plan["backend"] else ""
     batch = counted(round(plan["examples_per_step"]), "example")
-    updates = f"{plan['steps']:,} of about {batch} (epochs: {plan['epochs']:.3g}), peak rate {plan['lr']:g}"
+    epochs = f"{plan['epochs']:,.0f}" if plan["epochs"] >= 100 else f"{plan['epochs']:.3g}"
+    epochs += " epoch" if epochs == "1" else " epochs"
+    updates = f"{plan['steps']:,} ({epochs}), about {batch} each, peak rate {plan['lr']:g}"
     resumed = f", going on from step {plan['resume_step']}" if plan["resume_step"] else ""
     example = (plan["example"] or "").splitlines()
-    rows = [
+    return [
         ("model", f"{short_path(plan['model'])} ({weights})"),
         ("training", f"{counted(plan['train_examples'], 'example')} ({size})"),
         ("validation", f"{counted(plan['valid_examples'], 'example')} {source}"),
@@ -117,7 +122,6 @@ def _plan(plan: Event) -> list[str]:
         ("time", f"about {show_duration(plan['estimated_seconds'])}"),
         ("run folder", short_path(plan["out"])),
     ]
-    return ["Plan", *(f"  {label:<11}{text}" for label, text in rows)]
 
 
 def _millions(count: int) -> str:
@@ -141,7 +145,7 @@ def _evaluation(event: Event) -> list[str]:
         when = f"Average of steps {', '.join(map(str, event['averaged']))}"
     lines = [f"{when}: {metrics_text(event['metrics'])}" + ("  (best so far)" if event["best"] else "")]
     if event.get("files"):
-        lines.append(f"  samples in {event['files'][0].rpartition('/')[0]}, in the run folder")
+        lines.append(f"  samples: {event['files'][0].rpartition('/')[0]} in the run folder")
     return lines + sample_lines(event["samples"])
 
 

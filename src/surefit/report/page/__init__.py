@@ -1,0 +1,111 @@
+"""report.html: one page, with no scripts and no network, drawn from a run folder alone."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from surefit import __version__
+from surefit.core.files import write_atomically
+from surefit.core.problems import first_line, refuse
+from surefit.core.run_folder import RUN_FORMAT, RunFolder
+from surefit.core.units import counted, show_duration
+from surefit.report.page.embedding import Embedder
+from surefit.report.page.examples import examples_of, exhibits_of
+from surefit.report.page.history import History, number
+from surefit.report.page.listings import read_settings, read_skipped
+from surefit.report.page.scores import charts_of, scores_of
+from surefit.report.wording import command, printable
+
+_LONGEST_TEXT = 2000
+
+
+def write_page(run: RunFolder, status: str) -> Path:
+    """`status` is given because only the folder's lock can tell a run that goes on from a dead one."""
+    path = run.path / "report.html"
+    if number(run.read(run.summary).get("format")) > RUN_FORMAT:
+        raise refuse(
+            "format-too-new", run.path, "a newer version of surefit wrote this run", "Upgrade surefit."
+        )
+    try:
+        write_atomically(path, _template().render(_contents(run, status)), durable=False)
+    except OSError as error:
+        cause = f"the report cannot be written: {first_line(error)}"
+        fix = "Free some space, or copy the run to a folder that you can write to."
+        raise refuse("out-unusable", path, cause, fix) from error
+    return path
+
+
+def _contents(run: RunFolder, status: str) -> dict[str, Any]:
+    history, embedder = History(run.events), Embedder()
+    shown = history.best or history.latest
+    before = history.before if shown.get("step") else {}
+    skipped = read_skipped(run.skipped)
+    causes = [
+        problem
+        for problem, launch in history.problems.items()
+        if status == "failed" and problem.severity == "error" and launch == history.launch
+    ]
+    return {
+        "version": __version__,
+        "written": time.strftime("%Y-%m-%d %H:%M %Z"),
+        "name": run.path.resolve().name,
+        "status": "refused" if status == "failed" and history.refused else status,
+        "history": history,
+        "step": history.loss.steps[-1] if history.loss.steps else 0,
+        "planned": number(history.plan.get("steps")),
+        "seconds_left": number(history.last_step.get("seconds_left")),
+        "saved_step": max((step for step, _ in run.saved_steps()), default=0),
+        "predict": run.model.exists() and command("surefit", "predict", run.path.absolute(), "INPUT"),
+        "causes": causes,
+        "shown": shown,
+        "scores": scores_of(history.before.get("metrics", {}), shown["metrics"] if shown.get("step") else {}),
+        "charts": charts_of(history),
+        # In the order in which they get the page's room for sounds and pictures.
+        "exhibits": exhibits_of(run, shown, embedder),
+        "worst": examples_of(shown.get("worst"), embedder),
+        "samples": examples_of(shown.get("samples"), embedder, before.get("samples")),
+        "exhibits_before": exhibits_of(run, before, embedder),
+        "problems": [
+            (problem, launch < history.launch)
+            for problem, launch in history.problems.items()
+            if problem not in causes and not (problem.id in skipped and problem.severity == "warning")
+        ],
+        "unlisted": [(id, count) for id, count in history.unlisted.most_common(20) if id not in skipped],
+        "skipped": skipped,
+        "settings": read_settings(run.config),
+    }
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    # `whole` escapes a value but spares it the limit on length.
+    environment.filters |= {
+        "whole": Markup.escape,
+        "counted": counted,
+        "duration": show_duration,
+        "score": _score,
+    }
+    return environment.get_template("page.html")
+
+
+def _shown(value: Any) -> Any:
+    """Every value on its way into the page: of bounded length, and with control characters spelt out."""
+    if isinstance(value, Markup | int | float):
+        return value
+    text = str(value)
+    return printable(text[:_LONGEST_TEXT]) + ("…" if len(text) > _LONGEST_TEXT else "")
+
+
+def _score(value: float | None) -> str:
+    return "–" if value is None else "not finite" if math.isnan(value) else f"{value:.4g}"

@@ -1,0 +1,101 @@
+"""What an evaluation left to read, hear and see."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from surefit.core.reporter import Event
+from surefit.core.run_folder import RunFolder
+from surefit.report.page.differences import Marked, compare
+from surefit.report.page.embedding import Embedded, Embedder
+
+_MOST_EXAMPLES = 20
+_MOST_FILES = 36
+_SENTENCES = "sentences.txt"
+
+
+@dataclass(frozen=True)
+class Example:
+    where: str
+    rows: list[tuple[str, Marked]]
+    sound: Embedded | None
+
+    @property
+    def place(self) -> str:
+        return re.split(r"[/\\]", self.where)[-1]
+
+
+@dataclass
+class Exhibit:
+    """A picture, or a spoken sentence with its pictures."""
+
+    caption: str
+    sound: Embedded | None = None
+    pictures: list[tuple[str, Embedded]] = field(default_factory=list)
+
+
+def examples_of(rows: Any, embedder: Embedder, before: Any = None) -> list[Example]:
+    """`before` holds what the model made of the same examples before training."""
+    earlier = {(str(row.get("where")), row["truth"]): row["output"] for row in _well_formed(before)}
+    examples = []
+    for row in _well_formed(rows):
+        where = str(row.get("where", ""))
+        truth, output = compare(row["truth"], row["output"])
+        marked = [("truth", truth), ("output", output)]
+        if (where, row["truth"]) in earlier:
+            marked.append(("before", compare(row["truth"], earlier[where, row["truth"]])[1]))
+        sound = None
+        if isinstance(clip := row.get("audio"), dict):
+            sound = embedder.sound(Path(str(clip.get("path"))), clip.get("offset") or 0, clip.get("seconds"))
+        examples.append(Example(where, marked, sound))
+    return examples
+
+
+def exhibits_of(run: RunFolder, evaluation: Event, embedder: Embedder) -> list[Exhibit]:
+    """Sounds first. A sound is shown with its line of sentences.txt, and the spectrogram of its number."""
+    paths = _files(run, evaluation.get("files"))
+    sentences = next((_lines(path) for path in paths if path.name == _SENTENCES), [])
+    spoken, others = {}, []
+    for path in paths:
+        if path.suffix == ".wav":
+            line = re.fullmatch(r"sentence-([1-9]\d{0,3})", path.stem)
+            caption = sentences[int(line[1]) - 1] if line and int(line[1]) <= len(sentences) else path.name
+            spoken[path.stem] = Exhibit(caption, embedder.sound(path))
+    for path in paths:
+        if path.suffix in (".png", ".jpg"):
+            picture = path.name, embedder.picture(path)
+            if owner := spoken.get(path.stem.replace("spectrogram-", "sentence-")):
+                owner.pictures.append(picture)
+            else:
+                others.append(Exhibit(path.name, pictures=[picture]))
+    return [*spoken.values(), *others]
+
+
+def _well_formed(rows: Any) -> list[Mapping[str, Any]]:
+    return [
+        row
+        for row in (rows[:_MOST_EXAMPLES] if isinstance(rows, list) else [])
+        if isinstance(row, dict) and all(isinstance(row.get(side), str) for side in ("truth", "output"))
+    ]
+
+
+def _files(run: RunFolder, names: Any) -> list[Path]:
+    """Only those under samples/: a run folder from elsewhere must not pull in the reader's files."""
+    paths = []
+    for name in names[:_MOST_FILES] if isinstance(names, list) else []:
+        with suppress(OSError, ValueError, RuntimeError):
+            path = (run.path / str(name)).resolve()
+            if path.is_relative_to(run.path.resolve() / run.samples.name):
+                paths.append(path)
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(9), path.name))
+
+
+def _lines(path: Path) -> list[str]:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open(encoding="utf-8", errors="replace") as file:
+                return file.read(100_000).split("\n")
+    return []

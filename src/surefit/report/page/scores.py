@@ -1,0 +1,86 @@
+"""Scores before and after training, and the curves between."""
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+
+from surefit.report.page.charts import Chart, draw
+from surefit.report.page.history import History, Series
+
+_MOST_SCORES, _MOST_CHARTS, _MOST_LINES = 200, 12, 8
+_LOWER, _HIGHER = -1, 1
+_KNOWN = {
+    "wer": ("word error rate", _LOWER),
+    "cer": ("character error rate", _LOWER),
+    "loss": ("validation loss", _LOWER),
+    "mcd": ("mel-cepstral distortion", _LOWER),
+    "bleu": ("word overlap, 0 to 100", _HIGHER),
+    "chrf": ("character overlap, 0 to 100", _HIGHER),
+    "rouge1": ("word overlap", _HIGHER),
+    "rouge2": ("word-pair overlap", _HIGHER),
+    "rouge_l": ("longest shared sequence", _HIGHER),
+    "ap": ("keypoint average precision", _HIGHER),
+    "ap50": ("the same, with loose matching", _HIGHER),
+    "box_ap": ("box average precision", _HIGHER),
+    "pck": ("share of correct keypoints", _HIGHER),
+}
+
+
+@dataclass(frozen=True)
+class Score:
+    name: str
+    before: float | None
+    after: float | None
+
+    @property
+    def meaning(self) -> str:
+        meaning, better = _KNOWN.get(self.name.lower(), ("", 0))
+        return meaning and f"{meaning}; {'lower' if better == _LOWER else 'higher'} is better"
+
+    @property
+    def change(self) -> str:
+        """Empty for a score whose good direction is not known here."""
+        if self.before is None or self.after is None or math.isnan(self.after - self.before):
+            return ""
+        if self.after == self.before:
+            return "unchanged"
+        gain = (self.after - self.before) * _KNOWN.get(_family(self.name).lower(), ("", 0))[1]
+        return "better" if gain > 0 else "worse" if gain < 0 else ""
+
+
+def scores_of(before: dict[str, float], after: dict[str, float]) -> list[Score]:
+    return [Score(name, before.get(name), after.get(name)) for name in islice(after | before, _MOST_SCORES)]
+
+
+def charts_of(history: History) -> list[Chart]:
+    families: dict[str, dict[str, Series]] = {"loss": {"training": history.loss}}
+    for name, series in history.scores.items():
+        family, _, part = name.partition("/")
+        if family == "loss" and part:
+            family = "validation loss"
+        families.setdefault(family, {})[part or ("validation" if family == "loss" else "all")] = series
+    if len(history.terms) > 1:
+        families["parts of the training loss"] = history.terms
+    families = dict(islice(families.items(), _MOST_CHARTS)) | {"learning rate": {"rate": history.rate}}
+
+    ends = [series.steps[-1] for family in families.values() for series in family.values() if series.steps]
+    if max(ends, default=0) <= 0:
+        return []
+    return [
+        draw(
+            title,
+            dict(islice(family.items(), _MOST_LINES)),
+            max(ends),
+            history.resumes,
+            None if title == "learning rate" else history.best.get("step"),
+            from_zero="loss" not in title and title != "mcd",
+            may_be_log="loss" in title,
+        )
+        for title, family in families.items()
+        if any(series.steps for series in family.values())
+    ]
+
+
+def _family(name: str) -> str:
+    """`bleu` of `bleu/en-de`."""
+    return name.partition("/")[0]
