@@ -145,7 +145,7 @@ def _evaluation(event: Event) -> list[str]:
         when = f"Average of steps {', '.join(map(str, event['averaged']))}"
     lines = [f"{when}: {metrics_text(event['metrics'])}" + ("  (best so far)" if event["best"] else "")]
     if event.get("files"):
-        lines.append(f"  samples: {event['files'][0].rpartition('/')[0]} in the run folder")
+        lines.append(f"  wrote {event['files'][0].rpartition('/')[0]} in the run folder")
     return lines + sample_lines(event["samples"])
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def _contents(run: RunFolder, status: str) -> dict[str, Any]:
     shown = history.best or history.latest
     before = history.before if shown.get("step") else {}
     skipped = read_skipped(run.skipped)
+    about_rows = {*skipped, "rows-skipped"} if skipped else set()  # They have a section of their own.
     causes = [
         problem
         for problem, launch in history.problems.items()
@@ -72,14 +74,15 @@ def _contents(run: RunFolder, status: str) -> dict[str, Any]:
         "problems": [
             (problem, launch < history.launch)
             for problem, launch in history.problems.items()
-            if problem not in causes and not (problem.id in skipped and problem.severity == "warning")
+            if problem not in causes and (problem.id not in about_rows or problem.severity == "error")
         ],
-        "unlisted": [(id, count) for id, count in history.unlisted.most_common(20) if id not in skipped],
+        "unlisted": [(id, count) for id, count in history.unlisted.most_common(100) if id not in about_rows],
         "skipped": skipped,
         "settings": read_settings(run.config),
     }
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__, "templates"),

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from surefit.core.units import counted
 from surefit.report.page.history import Series
 
 _MOST_POINTS = 240
 _MOST_DOTS = 40
-_LOG_FROM_RATIO = 30
+_LOG_FROM_RATIO = 10
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,10 @@ class Chart:
     best: float | None
     resumes: list[float]
 
+    @property
+    def banded(self) -> bool:
+        return any(line.band for line in self.lines)
+
 
 class Scale:
     def __init__(self, low: float, high: float, *, log: bool = False) -> None:
@@ -65,7 +70,8 @@ class Scale:
         span = self._high - self._low
         if self.log:
             powers = range(math.floor(self._low), math.floor(self._high) + 1, math.ceil(span / 5))
-            values = (factor * 10.0**power for power in powers for factor in ((1, 3) if span < 3 else (1,)))
+            factors = (1, 2, 5) if span < 2 else (1, 3) if span < 3 else (1,)
+            values = (factor * 10.0**power for power in powers for factor in factors)
             return [value for value in values if value and 0 <= self.place(value) <= 100]
         unit = 10.0 ** math.floor(math.log10(span / 5.5))
         gap = max(
@@ -108,10 +114,8 @@ def draw(
     across, up = Scale(0, max(last_step, 1)), Scale(low, high, log=log)
 
     remarks = ["log scale"] if log else []
-    if any(point.low < point.high for point in finite):
-        remarks.append("the line is a mean of nearby steps, the band their range")
     if broken := sum(point.broken for point in points):
-        remarks.append(f"× marks {broken:,} not finite")
+        remarks.append(f"× marks {counted(broken, 'value')}, not finite")
     ticks = up.ticks()
     return Chart(
         title,
@@ -119,7 +123,7 @@ def draw(
         [_line(name, own, across, up) for name, own in thinned.items()],
         [(across.place(step), _step_label(step)) for step in across.ticks(least_gap=1)],
         list(zip((100 - up.place(value) for value in ticks), _labels(ticks), strict=True)),
-        sorted({round(across.place(point.step)) for point in points if point.broken}),
+        sorted({2 * round(across.place(point.step) / 2) for point in points if point.broken}),
         across.place(best_step) if best_step and best_step <= last_step else None,
         sorted({round(across.place(step), 1) for step in resumes[-_MOST_DOTS:] if step <= last_step}),
     )

@@ -111,6 +111,8 @@ class History:
         kind, time = event["event"], float(event["time"])
         if self._ended:
             self.launch, self._ended, self.refused = self.launch + 1, False, False
+            if not self.loss.steps:
+                self.unlisted.clear()
         if kind in ("step", "eval", "checkpoint", "end") and self._training:
             self.seconds += max(time - (self.last_time or time), 0)
         if kind in ("start", "step", "eval", "checkpoint", "end"):
