@@ -167,6 +167,16 @@ class Here:
         return [event for event in self.events("problem") if event["id"] == id]
 
 
+def tones(text, rng, rate=16000):
+    """Each letter, and the space, is a plucked note of about a tenth of a second. Silence is at both ends."""
+    notes = []
+    for letter in f"_{text}_":
+        seconds = np.arange(int(rate * rng.uniform(0.08, 0.14))) / rate
+        notes.append(0.3 * np.exp(-40 * seconds) * np.sin(2 * np.pi * 450 * "_abcd ".index(letter) * seconds))
+    sound = np.concatenate(notes)
+    return sound + rng.normal(0, 0.003, len(sound))
+
+
 def write_speech(folder, name, count, seed=0, rate=16000):
     """A manifest of clips in which each letter is a tone, so that a tiny model can learn them."""
     rng = np.random.default_rng(seed)
@@ -177,14 +187,8 @@ def write_speech(folder, name, count, seed=0, rate=16000):
             "".join(rng.choice(list("abcd"), rng.integers(1, 4), replace=False))
             for _ in range(rng.integers(1, 4))
         ]
-        text, tones = " ".join(words), []
-        for letter in f" {text} ":
-            seconds = np.arange(int(rate * rng.uniform(0.08, 0.14))) / rate
-            tones.append(0.3 * np.sin(2 * np.pi * 450 * " abcd".index(letter) * seconds))
-        sound = np.concatenate(tones)
-        soundfile.write(
-            folder / "clips" / f"{name}{number}.wav", sound + rng.normal(0, 0.01, len(sound)), rate
-        )
+        text = " ".join(words)
+        soundfile.write(folder / "clips" / f"{name}{number}.wav", tones(text, rng, rate), rate)
         rows.append(f"clips/{name}{number}.wav,{text}")
     (folder / f"{name}.csv").write_text("\n".join(rows) + "\n", encoding="utf-8")
     return folder / f"{name}.csv"

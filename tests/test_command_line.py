@@ -19,7 +19,7 @@ def test_help_imports_nothing_slow():
         "train", "--help", prefix=(sys.executable, "-X", "importtime", "-m", "surefit")
     ).finish()
     assert "--batch-size" in imported.out
-    assert not [name for name in ("torch", "numpy", "pydantic", "rich") if f" {name}\n" in imported.err]
+    assert not [name for name in ("torch", "numpy", "transformers", "rich") if f" {name}\n" in imported.err]
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ class Recipe:
     weight_decay: float = 0.01
     clip: float = 1.0
     average: int = 1
+    ema: float = 0.0
+    """The decay of a running average of the weights, which is what gets scored and kept. 0 for none."""
     eval_cost: float = 0.4
     """The time to evaluate an example, over the time to train on it. It spaces the evaluations."""
     size_jitter: float = 0.05
@@ -67,6 +69,25 @@ class Scores:
     """A few outputs to show beside the truth, each with `where`, `truth` and `output`."""
     details: dict[str, Any] = field(default_factory=dict)
     """Whatever else `eval` should report that is not a number, such as a metric's signature."""
+    worst: list[dict[str, Any]] = field(default_factory=list)
+    """The outputs furthest from the truth, worst first. They are like `samples`, and those of speech also
+    have `audio`: the `path`, `offset` and `seconds` of the clip."""
+    empty: float = 0.0
+    """The share of examples for which the model gave no output at all."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A model with its decoding, as one module from tensors to tensors, for `export`."""
+
+    module: torch.nn.Module
+    inputs: dict[str, dict[int, str]]
+    """The name of each input, with the names of the axes that may vary."""
+    outputs: list[str]
+    examples: list[tuple[torch.Tensor, ...]]
+    """The first is traced. All are compared with PyTorch, so they should differ along the varying axes."""
+    metadata: dict[str, Any]
+    """What a user of the file needs besides, such as the vocabulary. It is stored in the file as JSON."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +110,8 @@ class Task(ABC, Generic[SettingsT, CorpusT, ExampleT]):
     model: torch.nn.Module
     """Set, in fp32 on the CPU, by `build` or `open`. The engine moves it and sets its mode.
     Its `state_dict` must hold all that training changes."""
+    untrained = False
+    """True during the evaluation that comes before the first update."""
 
     def __init__(self, settings: SettingsT, reporter: Reporter) -> None:
         self.settings = settings
@@ -176,6 +199,10 @@ class Task(ABC, Generic[SettingsT, CorpusT, ExampleT]):
 
     def illustrate(self, corpus: CorpusT, ids: Sequence[int], folder: Path) -> None:
         """After an evaluation, write WAV and PNG files into `folder`, making it first if there are any."""
+
+    def graph(self) -> Graph | None:
+        """The model as `export` writes it. None if it cannot be exported."""
+        return None
 
     def enable_gradient_checkpointing(self) -> bool:
         """Trade time for memory, and say whether this model can."""

@@ -12,7 +12,7 @@ import surefit
 from surefit.tasks.asr.ctc.augment import time_mask
 from surefit.tasks.asr.ctc.decoding import label_stream, text_of, words_of
 from surefit.tasks.asr.demo import SPEECH
-from tests.support import Command, Here, write_speech
+from tests.support import Command, Here, tones, write_speech
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def learnt(tmp_path_factory):
         "data.train": write_speech(folder, "train", 60),
         "data.valid": write_speech(folder, "valid", 9, seed=1),
     }
-    length = {"train.steps": 150, "batch.examples": 4, "eval.every": 150}
+    length = {"train.steps": 300, "batch.examples": 4, "eval.every": 300}
     return Here("asr", {**data, **length, "model.name": "tiny", "run.out": folder / "run"}).train()
 
 
@@ -37,27 +37,23 @@ def test_it_learns_and_scores_do_not_depend_on_the_batch_size(learnt):
 
 @pytest.mark.xdist_group("learnt")
 def test_a_long_recording_is_transcribed_whole_with_word_times(learnt, tmp_path):
-    corpus = learnt.job.train.corpus
-    rows = list(range(len(corpus))) * 2
-    soundfile.write(tmp_path / "talk.flac", np.concatenate([corpus.audio(row, 22050) for row in rows]), 22050)
+    corpus, rng = learnt.job.train.corpus, np.random.default_rng(0)
+    texts = [corpus.clip(row).transcript for row in range(len(corpus))] * 2
+    sounds = [tones(f"{text} ", rng, 22050) for text in texts]
+    soundfile.write(tmp_path / "talk.flac", np.concatenate(sounds), 22050)
     (tmp_path / "torn.wav").write_bytes(b"RIFF and then nothing")
     soundfile.write(tmp_path / "click.wav", np.zeros(50), 16000)
     command = Command("predict", learnt.run.path, tmp_path, "--json").finish(2)
     click, talk, torn = map(json.loads, command.out.splitlines())
     assert click["text"] == "" and "error" in torn and "torn.wav" in command.err
 
-    starts = np.cumsum([0, *corpus.sizes[rows]])
+    starts = np.cumsum([0, *map(len, sounds)]) / 22050
     assert starts[-1] > 90
     heard = [
         [word["word"] for word in talk["words"] if start <= word["start"] < end]
         for start, end in zip(starts, starts[1:], strict=False)
     ]
-    assert (
-        np.mean(
-            [words == corpus.clip(row).transcript.split() for words, row in zip(heard, rows, strict=True)]
-        )
-        > 0.8
-    )
+    assert np.mean([words == text.split() for words, text in zip(heard, texts, strict=True)]) > 0.8
 
 
 def test_all_kinds_of_bad_rows_are_reported_together_by_line(tmp_path):

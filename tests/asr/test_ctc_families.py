@@ -39,6 +39,8 @@ def publish(folder, family, model_class=transformers.AutoModelForCTC):
         model_type, vocab_size=len(TOKENS), initializer_range=0.2, **sizes
     )
     model = model_class.from_config(config)
+    if hasattr(model, "lm_head"):
+        model.lm_head.bias.data[0] = -2  # Else random weights may write nothing but blanks.
     model.save_pretrained(folder)
     if model_class is transformers.AutoModelForCTC:
         (folder / "vocab.json").write_text(
@@ -64,7 +66,7 @@ def settings(data, tmp_path):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_trains_and_its_padded_batches_equal_plain_transformers_on_each_clip(settings, family):
     publish(settings["model.name"], family)
-    run = Here("asr", settings).train()
+    run = Here("asr", {**settings, "optim.lr": 1e-6}).train()
     clips = sorted(settings["data.valid"].parent.glob("clips/valid*"))
     sounds = [soundfile.read(clip, dtype="float32")[0] for clip in clips]
     pipeline = transformers.pipeline("automatic-speech-recognition", model=str(run.run.model), device="cpu")

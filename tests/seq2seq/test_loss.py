@@ -12,11 +12,10 @@ def test_chunks_give_the_plain_loss_and_gradients(smoothing, temperature):
     torch.manual_seed(0)
     inputs = [torch.randn(shape, requires_grad=True) for shape in ((600, 4), (9000, 4), (9000,))]
     labels = torch.randint(9000, (600,))
-    plain = functional.cross_entropy(
-        functional.linear(*inputs) / temperature, labels, label_smoothing=smoothing, reduction="sum"
-    )
+    exact = functional.linear(*(tensor.double() for tensor in inputs))
+    plain = functional.cross_entropy(exact / temperature, labels, label_smoothing=smoothing, reduction="sum")
     chunked = smoothed_loss(*inputs, labels, smoothing, temperature)
-    torch.testing.assert_close(chunked, plain)
+    torch.testing.assert_close(chunked, plain.float())
     torch.testing.assert_close(
         torch.autograd.grad(chunked / 7, inputs), torch.autograd.grad(plain / 7, inputs), atol=1e-5, rtol=1e-4
     )

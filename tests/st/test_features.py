@@ -7,7 +7,7 @@ from transformers import Speech2TextFeatureExtractor, WhisperFeatureExtractor
 from surefit.core.cache import cache_root
 from surefit.tasks.st import filterbank, whisper_network
 from surefit.tasks.st.augment import spec_augment
-from surefit.tasks.st.feature_cache import cached_features
+from surefit.tasks.st.feature_cache import FeatureCache
 from surefit.tasks.st.pieces import pieces
 from tests.st.corpora import RATE, say, silence
 
@@ -46,17 +46,19 @@ def test_masks_scale_to_the_clip(frames):
 
 def test_the_cache_gives_the_same_bits_and_mends_itself(tmp_path, monkeypatch):
     monkeypatch.setenv("SUREFIT_CACHE", os.fspath(tmp_path))
-    monkeypatch.setattr("surefit.tasks.st.feature_cache._SPARE_BYTES", 0)
+    monkeypatch.setattr("surefit.tasks.st.feature_cache.SPARE_DISK", 0)
     calls = []
 
     def compute():
         calls.append(1)
         return filterbank.log_mel(noise(0.2), 80)
 
-    miss, hit = (cached_features("test", 7, compute) for _ in range(2))
+    miss, hit = (FeatureCache("test", 1e6).get(7, compute) for _ in range(2))
     [entry] = cache_root().rglob("*.npy")
     entry.write_bytes(entry.read_bytes()[:200])
-    mended = cached_features("test", 7, compute)
+    mended = FeatureCache("test", 1e6).get(7, compute)
+    FeatureCache("test", 100).get(8, lambda: miss)
+    assert list(cache_root().rglob("*.npy")) == [entry]
     assert len(calls) == 2
     assert miss.tobytes() == hit.tobytes() == mended.tobytes()
 

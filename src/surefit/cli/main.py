@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -12,7 +13,7 @@ import typer
 from surefit import __version__
 
 app = typer.Typer(
-    help="Train speech and text models on your own data. Try `surefit demo` first.",
+    help="Train speech, text and pose models on your own data. Try `surefit demo` first.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -39,10 +40,8 @@ Model = Annotated[str, _words("MODEL", "A run folder, a model folder or a hub na
 Run = Annotated[Path, _words("RUN", "A run folder.")]
 
 
-def _verbs() -> Any:
-    from surefit.cli import verbs
-
-    return verbs
+def _verbs(module: str = "verbs") -> Any:
+    return import_module(f"surefit.cli.{module}")
 
 
 def _print_version(asked: bool) -> None:
@@ -71,6 +70,8 @@ def demo(
     json: Json = False,
 ) -> int:
     """Run a whole job on small built-in data."""
+    if "=" in task:
+        task, keys = "asr", [task, *(keys or [])]
     return _verbs().demo(task, keys or [], {"model": model, "out": out, "device": device}, fresh, json)
 
 
@@ -156,6 +157,18 @@ def predict(
 
 
 @app.command()
+def export(
+    model: Model,
+    out: Annotated[str, _flag("--out", "PATH", "The file to write.")],
+    keys: Annotated[list[str] | None, _words("[key=value...]", "Any setting.")] = None,
+    format: Annotated[str, _flag("--format", "NAME", "onnx, the only one so far.")] = "onnx",
+    json: Json = False,
+) -> int:
+    """Write a pose or CTC model for use without PyTorch, and check the result."""
+    return _verbs("exporting").export(model, format, out, keys or [], json)
+
+
+@app.command()
 def status(run: Run, json: Json = False) -> int:
     """Say whether a run is running, stopped, done, failed or dead, and how far it is."""
     return _verbs().status(run, json)
@@ -165,6 +178,39 @@ def status(run: Run, json: Json = False) -> int:
 def stop(run: Run, json: Json = False) -> int:
     """Make a run save its work and stop."""
     return _verbs().stop(run, json)
+
+
+@app.command()
+def report(run: Run, json: Json = False) -> int:
+    """Write a run's report.html now, also while it trains."""
+    return _verbs("reporting").report(run, json)
+
+
+@app.command()
+def doctor(json: Json = False) -> int:
+    """Test this machine. The output is fit to paste into a bug report."""
+    return _verbs("diagnosis").doctor(json)
+
+
+@app.command()
+def explain(
+    log: Annotated[str, _words("LOG", "A log file, a run folder, or - for standard input.")],
+    json: Json = False,
+) -> int:
+    """Find the cause and the fix in the log of any training job."""
+    return _verbs("diagnosis").explain(log, json)
+
+
+@app.command("import")
+def import_job(
+    words: Annotated[
+        list[str] | None, _words("CONFIG | -- OLD COMMAND LINE", "Another toolkit's config or command.")
+    ] = None,
+    out: Annotated[str | None, _flag("--out", "FILE", "The settings file to write.")] = None,
+    json: Json = False,
+) -> int:
+    """Turn a job from another toolkit into surefit's settings."""
+    return _verbs("importing").import_job(words or [], out, json)
 
 
 def main() -> NoReturn:

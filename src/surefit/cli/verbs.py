@@ -1,21 +1,19 @@
 """What each verb prints, and its exit code. The slow imports come after the first line."""
 
-import os
-import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from surefit.cli.running import REFUSED, only_keys, print_line, run_verb, split_keys
 from surefit.core.files import to_json
-from surefit.core.problems import Problem, SurefitError, nearest, refuse, verdict
+from surefit.core.problems import nearest, refuse, verdict
 from surefit.core.units import show_duration
 from surefit.report.console import Console
 from surefit.report.wording import command, metrics_text, printable, program, sample_lines, short_path
 
 Flags = Mapping[str, Any]
-_REFUSED = 2
 
 
 def train(words: Sequence[str], flags: Flags, fresh: bool, json: bool) -> int:
@@ -27,7 +25,7 @@ def train(words: Sequence[str], flags: Flags, fresh: bool, json: bool) -> int:
             )
         return code
 
-    return _run("train", json, work)
+    return run_verb("train", json, work)
 
 
 def check(words: Sequence[str], flags: Flags, fresh: bool, json: bool) -> int:
@@ -36,12 +34,12 @@ def check(words: Sequence[str], flags: Flags, fresh: bool, json: bool) -> int:
 
         result = run_checks(_training_settings(words, flags), fresh, console)
         if json:
-            _print(console, to_json(result))
+            print_line(console, to_json(result))
         else:
-            _print(console, "Ready to train." if result["ok"] else "Not ready: see the errors above.")
-        return 0 if result["ok"] else _REFUSED
+            print_line(console, "Ready to train." if result["ok"] else "Not ready: see the errors above.")
+        return 0 if result["ok"] else REFUSED
 
-    return _run("check", json, work)
+    return run_verb("check", json, work)
 
 
 def demo(task: str, words: Sequence[str], flags: Flags, fresh: bool, json: bool) -> int:
@@ -49,7 +47,7 @@ def demo(task: str, words: Sequence[str], flags: Flags, fresh: bool, json: bool)
         from surefit.api.demo import prepare_demo
         from surefit.api.settings import overrides
 
-        job, settings = prepare_demo(task, overrides(flags, _only_keys(words)), console.reporter())
+        job, settings = prepare_demo(task, overrides(flags, only_keys(words)), console.reporter())
         console.say(job.about)
         code, _ = _train(settings, fresh, json, console)
         if code == 0:
@@ -58,7 +56,7 @@ def demo(task: str, words: Sequence[str], flags: Flags, fresh: bool, json: bool)
             console.say(printable(f"  {command(*program(), 'predict', run, *inputs)}"))
         return code
 
-    return _run(f"demo {task}", json, work)
+    return run_verb(f"demo {task}", json, work)
 
 
 def evaluate(model: str, data: str, words: Sequence[str], flags: Flags, json: bool) -> int:
@@ -66,15 +64,15 @@ def evaluate(model: str, data: str, words: Sequence[str], flags: Flags, json: bo
         from surefit.api.settings import overrides
         from surefit.api.using import OpenModel
 
-        scores, samples = OpenModel(model, overrides(flags, _only_keys(words)), console.reporter()).evaluate(
+        scores, samples = OpenModel(model, overrides(flags, only_keys(words)), console.reporter()).evaluate(
             data
         )
         for line in sample_lines(samples):
             console.say(printable(line))
-        _print(console, to_json(scores) if json else printable(metrics_text(scores)))
+        print_line(console, to_json(scores) if json else printable(metrics_text(scores)))
         return 0
 
-    return _run("eval", json, work)
+    return run_verb("eval", json, work)
 
 
 def predict(
@@ -84,7 +82,7 @@ def predict(
         from surefit.api.settings import overrides
         from surefit.api.using import PREDICTIONS, OpenModel
 
-        inputs, keys = _split(words)
+        inputs, keys = split_keys(words)
         opened = OpenModel(model, overrides(flags, keys), console.reporter())
         if not inputs and not texts:
             if opened.task.unit != "tokens" or sys.stdin is None or sys.stdin.isatty():
@@ -96,12 +94,12 @@ def predict(
         for result in opened.predict(inputs, texts, out):
             failed |= "error" in result
             names_input = opened.task.unit != "tokens" and [result["input"]] != inputs
-            _print(console, to_json(result) if json else _result_line(result, names_input))
+            print_line(console, to_json(result) if json else _result_line(result, names_input))
         if out:
             console.say(printable(f"The results are in {Path(out) / PREDICTIONS}"))
-        return _REFUSED if failed else 0
+        return REFUSED if failed else 0
 
-    return _run("predict", json, work)
+    return run_verb("predict", json, work)
 
 
 def status(path: Path, json: bool) -> int:
@@ -109,10 +107,10 @@ def status(path: Path, json: bool) -> int:
         from surefit.launch.control import open_run, run_status
 
         state = run_status(open_run(path))
-        _print(console, to_json(state) if json else printable(_status_line(state)))
+        print_line(console, to_json(state) if json else printable(_status_line(state)))
         return 0
 
-    return _run(None, json, work)
+    return run_verb(None, json, work)
 
 
 def stop(path: Path, json: bool) -> int:
@@ -124,7 +122,7 @@ def stop(path: Path, json: bool) -> int:
         stop_run(run)
         return 0
 
-    return _run(None, json, work) or status(path, json)
+    return run_verb(None, json, work) or status(path, json)
 
 
 def misuse(error: Any, json: bool) -> int:
@@ -149,7 +147,7 @@ def misuse(error: Any, json: bool) -> int:
     def work(console: Console) -> int:
         raise refuse("usage", where, cause, fix)
 
-    return _run(None, json, work)
+    return run_verb(None, json, work)
 
 
 _FOREIGN_FLAGS = {
@@ -162,30 +160,14 @@ _FOREIGN_FLAGS = {
 }
 
 
-def _run(job: str | None, json: bool, work: Callable[[Console], int]) -> int:
-    with Console() as console:
-        if job:
-            console.greet(job)
-        try:
-            return work(console)
-        except SurefitError as error:
-            for problem in error.problems:
-                console.show({"event": "problem", **problem.to_json()})
-            if json:
-                _print(console, to_json(verdict([*console.warnings, *error.problems])))
-            return _REFUSED
-        except BrokenPipeError:  # As with `| head`: the reader has what it wants.
-            return 0
-
-
 def _train(settings: Any, fresh: bool, json: bool, console: Console) -> tuple[int, dict[str, Any]]:
     from surefit.launch.supervise import supervise
 
     outcome = supervise(settings, fresh, console)
     if json:
-        summary = {} if outcome.code == _REFUSED else outcome.summary
+        summary = {} if outcome.code == REFUSED else outcome.summary
         with suppress(OSError):
-            _print(
+            print_line(
                 console, to_json(summary | verdict(outcome.problems) if outcome.code in (1, 2) else summary)
             )
     return outcome.code, outcome.summary
@@ -194,36 +176,8 @@ def _train(settings: Any, fresh: bool, json: bool, console: Console) -> tuple[in
 def _training_settings(words: Sequence[str], flags: Flags) -> Any:
     from surefit.api.settings import overrides, training_settings
 
-    sources, keys = _split(words)
+    sources, keys = split_keys(words)
     return training_settings(sources, overrides(flags, keys))
-
-
-def _split(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
-    """Other words, and `key=value` settings. A file that exists is never taken for a setting."""
-    others, keys = [], {}
-    for word in words:
-        key, equals, value = word.partition("=")
-        if equals and re.fullmatch(r"[\w.-]+", key) and not os.path.exists(word):  # noqa: PTH110
-            keys[key] = value
-        else:
-            others.append(word)
-    return others, keys
-
-
-def _only_keys(words: Sequence[str]) -> dict[str, str]:
-    others, keys = _split(words)
-    if others:
-        fix = "Write settings as key=value, with no spaces."
-        raise SurefitError(
-            *(Problem("usage", word, "this argument is not understood", fix) for word in others)
-        )
-    return keys
-
-
-def _print(console: Console, line: str) -> None:
-    with console.paused():
-        sys.stdout.write(line + "\n")
-        sys.stdout.flush()
 
 
 def _result_line(result: Mapping[str, Any], names_input: bool) -> str:

@@ -14,6 +14,9 @@ from filelock import FileLock
 from surefit.core.files import flush_folder, rename
 from surefit.core.problems import first_line, refuse
 
+SPARE_DISK = 10**10
+"""Features are not cached on a disk with less than this free: checkpoints may share it, and matter more."""
+
 
 def cache_root() -> Path:
     return Path(os.environ.get("SUREFIT_CACHE") or platformdirs.user_cache_dir("surefit", appauthor=False))

@@ -1,10 +1,15 @@
-"""How much memory is left, inside a container or a cluster job too."""
+"""The machine's memory: how much is left, inside a container or a cluster job too, and how it is reused."""
 
+import ctypes
 import functools
+import os
+import platform
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+_TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 def memory_left() -> int:
@@ -14,6 +19,14 @@ def memory_left() -> int:
             usage = dict(line.split() for line in _read(group / "memory.stat").splitlines())
             left = min(left, int(_read(group / "memory.max")) - int(usage["anon"]) - int(usage["shmem"]))
     return max(left, 0)
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the system, and every step then pays to fault it in again."""
+    if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_MMAP_MAX, 0)
+        libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
 
 
 @functools.cache

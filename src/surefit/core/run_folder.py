@@ -33,6 +33,7 @@ class RunFolder:
         self.log = self.path / "log.txt"
         self.skipped = self.path / "skipped.tsv"
         self.summary = self.path / "summary.json"
+        self.report = self.path / "report.html"
         self.config = self.path / "config.yaml"
         self.data_record = self.path / "data.safetensors"
         self.record = self.path / "run.json"
@@ -44,7 +45,7 @@ class RunFolder:
         """What a run has written, with its work first and the record that explains that work last."""
         work = (self.checkpoints, self.model, self.retired_model, self.candidates, self.damaged, self.samples)
         history = (self.tensorboard, self.events, self.log, self.skipped, self.summary, self.config)
-        return [path for path in (*work, *history, self.data_record, self.record) if path.exists()]
+        return [path for path in (*work, *history, self.report, self.data_record, self.record) if path.exists()]
 
     def is_run(self) -> bool:
         return self._lock.exists() or self.record.exists()

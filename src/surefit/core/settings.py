@@ -110,6 +110,8 @@ class TrainSettings(Section):
     """Stop after this many evaluations in a row without a better score. Default: never."""
     average: Count | None = None
     """At the end, average this many of the best evaluations' weights, and keep that if it scores better."""
+    ema: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """The decay of a running average of the weights, which is scored and kept in their place; 0 for none."""
 
 
 class BatchSettings(Section):
@@ -120,7 +122,7 @@ class BatchSettings(Section):
     tokens: Count | None = None
     """Tokens per update, padding included."""
     micro: Annotated[Positive | None, FREE] = None
-    """The most seconds or tokens in one forward pass. It sets memory use, not the size of an update."""
+    """The most seconds, tokens or images in one forward pass. It sets memory use, not an update's size."""
 
 
 class OptimSettings(Section):

@@ -25,6 +25,7 @@ def with_recipe(
         "optim.weight_decay": recipe.weight_decay,
         "optim.clip": recipe.clip,
         "train.average": recipe.average,
+        "train.ema": recipe.ema,
         "eval.metric": next(iter(task.metrics), "loss"),
     }
     values = flatten(settings)

@@ -1,6 +1,7 @@
 """The parts of a run that every stage of the engine needs."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from surefit.data.splits import Subset
 from surefit.engine.hardware import Hardware
 from surefit.engine.loader import Loaded
 from surefit.engine.ranks import Ranks
+from surefit.kernels.mode import QuickKernels
 from surefit.task import Batch, Task
 
 
@@ -30,5 +32,8 @@ class Job:
 
     def loss(self, items: Sequence[Loaded]) -> dict[str, torch.Tensor]:
         batch = self.collate(items)
-        with self.hardware.autocast():
+        with (
+            self.hardware.autocast(),
+            QuickKernels() if self.hardware.device.type == "cpu" else nullcontext(),
+        ):
             return self.task.loss(batch)

@@ -11,15 +11,16 @@ from surefit.core.run_folder import RunFolder
 from surefit.core.units import parse_duration
 from surefit.engine.best import BestModel
 from surefit.engine.checkpoint import Checkpoint, Progress, load_newest, save_checkpoint
-from surefit.engine.optimiser import Optimiser
 from surefit.engine.preflight import Prepared
 from surefit.engine.record import START_OVER, write_config, write_first_start
+from surefit.engine.step import Stepper
 from surefit.engine.weights import all_finite, put_weights, weights_of
 
 
 class Keeper:
-    def __init__(self, prepared: Prepared, optimiser: Optimiser, flush_events: Callable[[], None]) -> None:
-        self._prepared, self._job, self._optimiser = prepared, prepared.job, optimiser
+    def __init__(self, prepared: Prepared, stepper: Stepper, flush_events: Callable[[], None]) -> None:
+        self._prepared, self._job = prepared, prepared.job
+        self._optimiser, self._average = stepper.optimiser, stepper.average
         self._flush_events = flush_events
         self.run = RunFolder(self._job.settings.run.out or "")
         self.best = BestModel(self._job, self.run)
@@ -44,9 +45,8 @@ class Keeper:
             put_weights(job.task.model, checkpoint.weights)
         progress = Progress(**ranks.from_leader(asdict(checkpoint.progress if checkpoint else Progress())))
         ranks.copy_from_leader(weights_of(job.task.model).values())
-        self._optimiser.restore(
-            ranks.tensors_from_leader(checkpoint.moments if checkpoint else {}), progress.scaler
-        )
+        moments = ranks.tensors_from_leader(checkpoint.moments if checkpoint else {})
+        self._optimiser.restore(self._average.restore(moments), progress.scaler)
         self._saved_step = progress.step
         return progress
 
@@ -70,6 +70,7 @@ class Keeper:
             return
         job.reporter.phase(f"saving step {progress.step}")
         moments, progress.scaler = self._optimiser.state()
+        moments |= self._average.state()
         weights = weights_of(job.task.model)
         if not all_finite(weights) or not all_finite(moments):
             cause = "the weights are no longer finite, so they were not saved; earlier saves are intact"
@@ -84,7 +85,8 @@ class Keeper:
     def leave_a_model(self, progress: Progress) -> None:
         """A run that ends before its first evaluation still leaves something to use."""
         if self._job.ranks.leads and progress.step and not (self.best.held() or {}).get("metrics"):
-            self.best.save({"step": progress.step, "metrics": {}})
+            with self._average.in_place_of_the_weights():
+                self.best.save({"step": progress.step, "metrics": {}})
 
     def name_lost(self, problems: Sequence[Problem]) -> None:
         """Say once that an example can no longer be read."""

@@ -3,10 +3,12 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any, Literal
 
 import torch
 
+from surefit.core.memory import keep_freed_memory
 from surefit.core.problems import SurefitError, first_line, warning
 from surefit.data.plan import Stream, derived_rng
 from surefit.engine.evaluation import Evaluation, Evaluator
@@ -16,6 +18,7 @@ from surefit.engine.preflight import Prepared
 from surefit.engine.schedule import Schedule, is_due
 from surefit.engine.setbacks import Setbacks
 from surefit.engine.step import Stepper, Update
+from surefit.engine.vigilance import Vigilance
 from surefit.engine.weights import copy_of, put_weights, weights_of
 from surefit.task import Task
 
@@ -32,7 +35,8 @@ class Loop:
         self.stepper = Stepper(job, job.settings.batch.micro, should_stop)
         self.evaluator = Evaluator(job.task, job.valid, job.hardware, job.ranks)
         self.setbacks = Setbacks(job)
-        self.keeper = Keeper(prepared, self.stepper.optimiser, flush_events)
+        self.keeper = Keeper(prepared, self.stepper, flush_events)
+        self.vigilance = Vigilance(job, self.keeper.best)
         self.progress = self.keeper.restore()
 
     def run(self) -> Literal["done", "stopped"]:
@@ -42,6 +46,7 @@ class Loop:
             self.keeper.leave_a_model(progress)
             return "done"
         self.keeper.open_run()
+        keep_freed_memory()
         job.reporter.event("start", step=progress.step, world_size=job.ranks.size)
         if not progress.step:
             self.initialise()
@@ -84,8 +89,10 @@ class Loop:
         started = time.monotonic()
         rate = self.schedule.rate(step, progress.seconds)
         self.job.reporter.phase(f"loading data for step {step}")
+        batch = next(batches)
+        waited = time.monotonic() - started
         try:
-            update = self.stepper.update(step, next(batches), rate)
+            update = self.stepper.update(step, batch, rate)
         except SurefitError:
             self.keeper.checkpoint(progress)  # The weights are as the last update left them.
             raise
@@ -96,6 +103,7 @@ class Loop:
         self.setbacks.note(step, update)
         if not self.setbacks.in_a_row:
             self.report(update, rate, time.monotonic() - started)
+            self.vigilance.after_step(step, update.terms, time.monotonic() - started, waited)
         elif self.setbacks.persist:
             if update.outcome == "empty":  # The weights are sound, so keep them, and take these steps again.
                 progress.rewind(self.setbacks.in_a_row)
@@ -106,18 +114,21 @@ class Loop:
         """Score the model, and keep it if it is the best so far. False if asked to stop first."""
         job, progress, best = self.job, self.progress, self.keeper.best
         started = time.monotonic()
-        evaluation = self.score()
-        if evaluation is None:
-            return False
-        record: dict[str, Any] = {"step": progress.step, "metrics": evaluation.scores.metrics}
-        is_best = False
-        if job.ranks.leads:
-            if progress.step:
-                is_best = best.offer(record)
-                best.keep_candidate([*progress.evaluations, record])
-            self.announce(evaluation, best=is_best, files=self.illustrate())
+        with self.stepper.average.in_place_of_the_weights() if progress.step else nullcontext():
+            evaluation = self.score()
+            if evaluation is None:
+                return False
+            record: dict[str, Any] = {"step": progress.step, "metrics": evaluation.scores.metrics}
+            is_best = False
+            if job.ranks.leads:
+                if progress.step:
+                    is_best = best.offer(record)
+                    best.keep_candidate([*progress.evaluations, record])
+                self.announce(evaluation, best=is_best, files=self.illustrate())
         ended = progress.seconds + (time.monotonic() - started if progress.step else 0)
         progress.evaluations.append({**record, "seconds": job.ranks.from_leader(ended)})
+        share_done = self.length.share(progress.step, progress.seconds)
+        self.vigilance.after_evaluation(progress.evaluations, evaluation.scores.empty, share_done)
         return True
 
     def conclude(self) -> bool:
@@ -199,6 +210,7 @@ class Loop:
 
     def score(self) -> Evaluation | None:
         self.job.ranks.copy_from_leader(self.stepper.norms.statistics)
+        self.job.task.untrained = not self.progress.step
         evaluation = self.evaluator.run(self.stepper.micro_budget, self.should_stop)
         self.keeper.name_lost(evaluation.lost if evaluation else [])
         return evaluation
@@ -224,6 +236,7 @@ class Loop:
             metrics=scores.metrics,
             count=evaluation.count,
             samples=scores.samples,
+            worst=scores.worst,
             details=scores.details,
             **more,
         )

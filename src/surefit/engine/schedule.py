@@ -29,6 +29,9 @@ class Length:
             return cls(None, parse_duration(settings.time))
         return cls(settings.steps or max(round((settings.epochs or 1) * steps_per_epoch), 1))
 
+    def share(self, step: int, seconds: float) -> float:
+        return step / self.steps if self.steps else seconds / self.seconds
+
     def reached(self, step: int, seconds: float) -> bool:
         return step > 0 and seconds >= self.seconds if self.steps is None else step >= self.steps
 

@@ -19,6 +19,7 @@ from surefit.engine.hardware import is_out_of_memory
 from surefit.engine.job import Job
 from surefit.engine.loader import Loaded, LoadedBatch
 from surefit.engine.optimiser import Optimiser
+from surefit.engine.running_average import RunningAverage
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Stepper:
         self.micro_budget = micro_budget
         self.norms = BatchNorms(job.task.model, job.ranks)
         self.optimiser = Optimiser(job.task.model, job.settings.optim, job.hardware)
+        self.average = RunningAverage(job.task.model, job.settings.train.ema or 0)
 
     def update(self, step: int, batch: LoadedBatch, rate: float) -> Update:
         job, mine = self._job, batch.examples
@@ -98,6 +100,7 @@ class Stepper:
         if not math.isfinite(norm) and not expected_overflow:
             self._discard()
             return Update("non-finite", lost, suspects=self._suspects(mine, test_alone=False))
+        self.average.update(step)
         size = sum(share["size"] for share in shares)
         return Update("applied" if math.isfinite(norm) else "overflow", lost, terms, examples, size, norm)
 

@@ -10,6 +10,7 @@ import torch
 import transformers
 
 from surefit.core.problems import SurefitError, first_line, refuse
+from surefit.kernels.mode import RECOMPUTING
 
 # Its notices and progress bars would break into ours; what matters in them is checked below.
 transformers.logging.set_verbosity_error()
@@ -88,4 +89,4 @@ def scale_dropout(config: Any, scale: float) -> dict[str, float]:
 def recompute_activations(model: Any) -> None:
     """Turn on gradient checkpointing, whose method transformers renamed within version 5."""
     enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
-    enable({"use_reentrant": False})
+    enable(dict(RECOMPUTING))

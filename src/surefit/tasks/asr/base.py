@@ -12,12 +12,12 @@ from surefit.data.speech import SpeechCorpus, audio_inputs, own_validation, read
 from surefit.media.audio import Samples, stream_audio
 from surefit.media.decoders import open_decoder
 from surefit.media.subtitles import Timed, cues, render, spread
-from surefit.task import Request, Split, Task
+from surefit.task import Request, Scores, Split, Task
+from surefit.tasks.asr.scores import error_rates, speech_scores
 from surefit.tasks.asr.settings import AsrSettings
+from surefit.tasks.pretrained import recompute_activations
 
 ExampleT = TypeVar("ExampleT")
-
-_SAMPLES_SHOWN = 3
 
 
 class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
@@ -38,6 +38,15 @@ class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
 
     def own_validation(self, source: Path) -> SpeechCorpus | None:
         return own_validation(source, self.settings.data, self.reporter, (self.column,))
+
+    def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
+        truths = [self.settings.normalise(corpus.clip(id).transcript) for id in ids]
+        heard = list(map(self.settings.normalise, outputs))
+        return speech_scores(error_rates(truths, heard), corpus, ids, truths, heard)
+
+    def enable_gradient_checkpointing(self) -> bool:
+        recompute_activations(self.model)
+        return True
 
     @abstractmethod
     def transcribe(self, blocks: Iterable[Samples]) -> dict[str, Any]:
@@ -99,13 +108,6 @@ def timed_words(result: dict[str, Any]) -> list[Timed]:
         for part in result["segments"]
         for word in spread(Timed(part["text"], part["start"], part["end"]))
     ]
-
-
-def samples_of(
-    corpus: SpeechCorpus, ids: Sequence[int], truths: Sequence[str], outputs: Sequence[str]
-) -> list[dict[str, str]]:
-    shown = range(0, len(ids), -(-len(ids) // _SAMPLES_SHOWN))
-    return [{"where": corpus.where(ids[n]), "truth": truths[n], "output": outputs[n]} for n in shown]
 
 
 def _unused(stem: str, taken: set[str]) -> str:

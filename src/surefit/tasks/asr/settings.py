@@ -48,6 +48,8 @@ class AsrDataSettings(DataSettings):
     """CTC models: the share of each clip that is hidden while training."""
     speed: Annotated[float, Field(ge=0, le=0.5)] = 0.0
     """Play clips up to this much faster or slower while training, as in 0.1."""
+    cache_gb: Annotated[NonNegative, FREE] = 20.0
+    """The most disk space, in gigabytes, for features that later epochs would otherwise compute again."""
     whisper_padding: Annotated[float, Field(ge=0.1, le=30)] = 2.5
     """Whisper: how many seconds of each clip's padding to sample while training. 30 keeps it all."""
 

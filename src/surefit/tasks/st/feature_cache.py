@@ -8,30 +8,33 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from surefit.core.cache import cache_key, cache_root
+from surefit.core.cache import SPARE_DISK, cache_key, cache_root
 from surefit.core.files import write_atomically
 
 _FORMAT = 1
-# Checkpoints may share the disk, and they matter more.
-_SPARE_BYTES = 10**10
 
 
-def cached_features(
-    kind: object, content: int, compute: Callable[[], NDArray[np.float32]]
-) -> NDArray[np.float32]:
-    """The features of the audio whose hash is `content`. A hit and a miss give the same bits.
+class FeatureCache:
+    """It only saves time, so a damaged entry is made again and a full disk is no error."""
 
-    The cache only saves time, so a damaged entry is made again and a full disk is no error.
-    """
-    name = f"{content:016x}"
-    path = cache_root() / "log-mel" / cache_key(_FORMAT, kind) / name[:2] / f"{name}.npy"
-    with suppress(OSError, ValueError, EOFError):
-        return np.load(path).astype(np.float32)
-    features = compute().astype(np.float16)
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(path.parent).free > _SPARE_BYTES:
-            stored = io.BytesIO()
-            np.save(stored, features)
-            write_atomically(path, stored.getvalue(), durable=False)
-    return features.astype(np.float32)
+    def __init__(self, kind: object, most_bytes: float) -> None:
+        """`most_bytes` is how much this process may add."""
+        self._folder = cache_root() / "log-mel" / cache_key(_FORMAT, kind)
+        self._room = most_bytes
+
+    def get(self, content: int, compute: Callable[[], NDArray[np.float32]]) -> NDArray[np.float32]:
+        """The features of the audio whose hash is `content`. A hit and a miss give the same bits."""
+        name = f"{content:016x}"
+        path = self._folder / name[:2] / f"{name}.npy"
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(path).astype(np.float32)
+        features = compute().astype(np.float16)
+        if features.nbytes <= self._room:
+            with suppress(OSError):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if shutil.disk_usage(path.parent).free > SPARE_DISK:
+                    stored = io.BytesIO()
+                    np.save(stored, features)
+                    write_atomically(path, stored.getvalue(), durable=False)
+                    self._room -= features.nbytes
+        return features.astype(np.float32)

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from surefit.data.speech import SpeechCorpus
 from surefit.task import Scores
-from surefit.tasks.asr.base import samples_of
-from surefit.tasks.asr.scores import error_rates
+from surefit.tasks.asr.scores import error_rates, speech_scores
 from surefit.tasks.asr.settings import AsrSettings
 from surefit.tasks.seq2seq.scores import translation_scores
 from surefit.tasks.st.languages import languages_of
@@ -19,4 +18,4 @@ def score_translations(
     written = languages_of(settings, corpus.langs).written
     scores, signatures = translation_scores(truths, outputs, written.code if written else None)
     errors = error_rates(*([settings.normalise(text) for text in texts] for texts in (truths, outputs)))
-    return Scores(scores | errors, samples_of(corpus, ids, truths, outputs), {"signatures": signatures})
+    return speech_scores(scores | errors, corpus, ids, truths, outputs, {"signatures": signatures})

@@ -165,6 +165,10 @@ class SpeechTransformerTask(WriterTask):
             size_jitter=0.2 if small else 0.05,
         )
 
+    @property
+    def _rambles(self) -> bool:
+        return self.untrained and self._inherited != "everything"
+
     def _transcript(self, clip: Clip) -> str:
         return self.settings.normalise(clip.transcript)
 

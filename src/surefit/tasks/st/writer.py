@@ -19,13 +19,12 @@ from surefit.data.speech import Clip, SpeechCorpus
 from surefit.media.audio import Samples, resample
 from surefit.media.subtitles import Timed
 from surefit.task import Batch, Scores
-from surefit.tasks.asr.base import SpeechTask, samples_of, timed_json
-from surefit.tasks.asr.scores import error_rates
+from surefit.tasks.asr.base import SpeechTask, timed_json
 from surefit.tasks.asr.settings import AsrSettings
 from surefit.tasks.seq2seq.loss import teacher_forcing
 from surefit.tasks.seq2seq.search import Hypothesis, search
 from surefit.tasks.seq2seq.settings import DecodeSettings
-from surefit.tasks.st.feature_cache import cached_features
+from surefit.tasks.st.feature_cache import FeatureCache
 from surefit.tasks.st.habits import Habits
 from surefit.tasks.st.layers import cross_attention
 from surefit.tasks.st.pieces import Piece, pieces, sounding
@@ -105,6 +104,8 @@ class WriterTask(SpeechTask[Example]):
     def build(self, train: SpeechCorpus) -> None:
         self._training_data = train
         self._build(train)
+        kind = (self.model.config.model_type, self.extractor.feature_size, str(self.window))
+        self._features = FeatureCache(kind, self.settings.data.cache_gb * 1e9)
 
     def measure(self, corpus: SpeechCorpus) -> None:
         self.reporter.phase(f"measuring the texts of {Path(corpus.name).name}", len(corpus))
@@ -150,9 +151,8 @@ class WriterTask(SpeechTask[Example]):
             changed = resample(samples, self.rate * (1 + rng.uniform(-data.speed, data.speed)), self.rate)
             features = self._log_mel(changed if len(changed) <= self.window * self.rate else samples)
         elif training:
-            kind = (self.model.config.model_type, self.extractor.feature_size, str(self.window))
-            features = cached_features(
-                kind, int(corpus.contents[example]), lambda: self._log_mel(corpus.audio(example, self.rate))
+            features = self._features.get(
+                int(corpus.contents[example]), lambda: self._log_mel(corpus.audio(example, self.rate))
             )
         else:
             features = self._log_mel(corpus.audio(example, self.rate))
@@ -182,9 +182,7 @@ class WriterTask(SpeechTask[Example]):
     def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         if self.translating:
             return score_translations(corpus, ids, outputs, self.settings)
-        truths = [self.settings.normalise(corpus.clip(id).transcript) for id in ids]
-        heard = list(map(self.settings.normalise, outputs))
-        return Scores(error_rates(truths, heard), samples_of(corpus, ids, truths, heard))
+        return super().score(corpus, ids, outputs)
 
     def describe(self, corpus: SpeechCorpus, example: int) -> str:
         clip = corpus.clip(example)
@@ -194,10 +192,6 @@ class WriterTask(SpeechTask[Example]):
             self.tokenizer.decode([token]).strip() for token in tokens[len(self.prompt) : _TOKENS_SHOWN]
         ]
         return f"{clip.path.name}: {' '.join(shown)}{' ...' if tokens[_TOKENS_SHOWN:] else ''}"
-
-    def enable_gradient_checkpointing(self) -> bool:
-        self.model.gradient_checkpointing_enable({"use_reentrant": False})
-        return True
 
     def transcribe(self, blocks: Iterable[Samples]) -> dict[str, Any]:
         asked, habits = self.settings.decode.segment_seconds, self.habits
@@ -265,10 +259,15 @@ class WriterTask(SpeechTask[Example]):
             batch.get("frame_mask"),
             prompts,
             limits,
-            self.decode,
+            self.decode.model_copy(update={"beam": 1, "nbest": 1} if self._rambles else {}),
             end=self._end,
             **options,
         )
+
+    @property
+    def _rambles(self) -> bool:
+        """Whether the decoder still has random weights, on which a beam would only waste time."""
+        return False
 
     @property
     def _end(self) -> int:

@@ -73,7 +73,7 @@ class TextModel:
         return self.network.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
 
     def generate(
-        self, states: torch.Tensor, mask: torch.Tensor, prompts: torch.Tensor
+        self, states: torch.Tensor, mask: torch.Tensor, prompts: torch.Tensor, greedy: bool = False
     ) -> list[list[Hypothesis]]:
         """A prompt's second token is forced, not given: plain `generate` does so, and counts it as output."""
         limits = [self._longest_output] * len(mask)
@@ -88,7 +88,7 @@ class TextModel:
             mask,
             prompts[:, :1],
             limits,
-            self.settings.decode,
+            self.settings.decode.model_copy(update={"beam": 1, "nbest": 1} if greedy else {}),
             end=self.codec.end,
             forced=prompts[:, 1] if prompts.shape[1] > 1 else None,
             suppress_tokens=[self.codec.pad],

@@ -16,15 +16,16 @@ from surefit.core.units import counted
 from surefit.data.text import Part, TextCorpus, read_parallel, validation_source
 from surefit.data.text.languages import UNNAMED, Direction, parse_directions
 from surefit.task import Batch, Scores, Split
+from surefit.tasks.examples import text_scores
 from surefit.tasks.seq2seq.loss import decoder_loss
 from surefit.tasks.seq2seq.scores import translation_scores
 from surefit.tasks.text.base import Example, TextTask
 from surefit.tasks.text.directions import check_marian, check_trained, settle_prefixes
 from surefit.tasks.text.rouge import ROUGE, rouge_scores
+from surefit.tasks.text.scratch import SIZES
 from surefit.tasks.text.settings import TranslateSettings
 from surefit.tasks.text.tokens import line_tokens
 
-_SAMPLES = 4
 _LENGTH_SAMPLE = 2000
 
 
@@ -71,7 +72,9 @@ class Translate(TextTask[TranslateSettings]):
     def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
         states = self.text.encode(batch["tokens"], batch["mask"])
         loss = decoder_loss(self.model, states, batch["mask"], batch, self.settings.loss)
-        found = self.text.generate(states, batch["mask"], batch["prompts"])
+        # Random weights ramble on to the limit, and a beam would take minutes to find that out.
+        rambles = self.untrained and self.settings.model.name in SIZES
+        found = self.text.generate(states, batch["mask"], batch["prompts"], greedy=rambles)
         return {"text": loss}, [outputs[0].tokens for outputs in found]
 
     def score(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
@@ -100,8 +103,10 @@ class Translate(TextTask[TranslateSettings]):
             signed = signatures[self.directions[0]]
         else:
             metrics, signed = metrics | _by_direction(scores), _by_direction(signatures)
-        each = math.ceil(_SAMPLES / len(rows))
-        return Scores(metrics, [row for own in rows.values() for row in own[:each]], {"signatures": signed})
+        wheres, truths, texts = (
+            [row[key] for own in rows.values() for row in own] for key in ("where", "truth", "output")
+        )
+        return text_scores(metrics, truths, texts, lambda n: {"where": wheres[n]}, {"signatures": signed})
 
     def _prefix(self, direction: Direction) -> str:
         return self._prefixes[direction]

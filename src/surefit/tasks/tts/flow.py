@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
+from surefit.kernels.mode import RECOMPUTING
 from surefit.tasks.tts.layers import Conv, zero_linear
 from surefit.tasks.tts.sizes import Sizes
 
@@ -139,7 +140,7 @@ class Flow(nn.Module):
         log_determinant = x.new_zeros(x.shape[:2])
         for block in self.blocks:
             recompute = self.recompute and self.training
-            x, part = checkpoint(block, x, row, use_reentrant=False) if recompute else block(x, row)
+            x, part = checkpoint(block, x, row, **RECOMPUTING) if recompute else block(x, row)
             log_determinant = log_determinant + part
         return self._unpack(x, lengths), (log_determinant * row.mask[..., 0]).sum()
 

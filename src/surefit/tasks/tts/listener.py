@@ -17,9 +17,9 @@ from surefit.media.transcript import normalise
 from surefit.registry import create_task, model_settings
 from surefit.task import Request, Scores
 from surefit.tasks.asr.scores import error_rates
+from surefit.tasks.examples import text_scores
 
 _SILENCE_SECONDS = 0.2
-_SAMPLES_SHOWN = 3
 
 
 class Listener:
@@ -52,8 +52,6 @@ class Listener:
     def score(self, corpus: SpeechCorpus, ids: Sequence[int], heard: Sequence[str]) -> Scores:
         truths = [normalise(corpus.clip(row).transcript, language=self._language) for row in ids]
         outputs = [normalise(text, language=self._language) for text in heard]
-        samples = [
-            {"where": corpus.where(row), "truth": truth, "output": output}
-            for row, truth, output in zip(ids[:_SAMPLES_SHOWN], truths, outputs, strict=False)
-        ]
-        return Scores(error_rates(truths, outputs), samples)
+        return text_scores(
+            error_rates(truths, outputs), truths, outputs, lambda n: {"where": corpus.where(ids[n])}
+        )

@@ -15,20 +15,11 @@ from surefit.core.model_folder import locate_model, read_config
 from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.tasks.asr.ctc.network import Network
+from surefit.tasks.asr.ctc.tiny import TINY, tiny_config, tiny_model
 from surefit.tasks.asr.ctc.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary, inherit_head, new_head
 from surefit.tasks.asr.settings import CTC_MODEL_TYPES, AsrSettings
 from surefit.tasks.pretrained import LOCAL_ONLY, load_config, load_weights, reading_model, scale_dropout
 
-TINY = "tiny"
-_TINY_SIZES = {
-    "hidden_size": 64,
-    "intermediate_size": 128,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "conv_dim": (32,) * 7,
-    "num_conv_pos_embeddings": 16,
-    "num_conv_pos_embedding_groups": 4,
-}
 _NEW_PARTS = ("lm_head.*", "*.masked_spec_embed", "*.adapter.*", "*.adapter_layer.*")
 
 
@@ -46,9 +37,9 @@ def build_recogniser(settings: AsrSettings, counts: Mapping[str, int], reporter:
     """The model to be trained, with an output for each character in `counts`."""
     name, old = settings.model.name or TINY, None
     if name == TINY:
-        config = transformers.Wav2Vec2Config(**_TINY_SIZES)
+        config = tiny_config()
         dropout = scale_dropout(config, settings.model.dropout_scale)
-        network = Network(transformers.Wav2Vec2ForCTC(config), transformers.Wav2Vec2FeatureExtractor())
+        network = Network(tiny_model(config), transformers.Wav2Vec2FeatureExtractor())
     else:
         network, old, dropout = _load(locate_model(name, reporter), settings, reporter)
     model, vocabulary = network.model, Vocabulary.of_characters(counts)
@@ -56,14 +47,7 @@ def build_recogniser(settings: AsrSettings, counts: Mapping[str, int], reporter:
     if old:
         inherit_head(head, vocabulary, counts, model.lm_head, old)
     model.lm_head = head
-    model.config.update(
-        {
-            "vocab_size": head.out_features,
-            "pad_token_id": vocabulary.blank,
-            "bos_token_id": None,
-            "eos_token_id": None,
-        }
-    )
+    model.config.update({"vocab_size": head.out_features, "pad_token_id": vocabulary.blank})
     trains_front_end = (
         name == TINY if settings.model.train_front_end is None else settings.model.train_front_end
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch.nn.utils.rnn import pad_sequence
 
 from surefit.media.audio import Samples
+from surefit.tasks.asr.ctc.remembered import Remembered
 
 _FBANK_WINDOW, _FBANK_HOP = 400, 160
 
@@ -29,6 +30,7 @@ class Network:
         self.model, self.extractor = model, extractor
         self.rate: int = extractor.sampling_rate
         self.reads_waveform = hasattr(model.base_model, "feature_extractor")
+        self.remembered: Remembered | None = None
         config = model.config
         # Elsewhere, convolutions or batch norm after the front end would see the padding.
         self._can_pad = (
@@ -81,6 +83,12 @@ class Network:
         ]
 
     def _front_end(self, waveform: torch.Tensor) -> torch.Tensor:
+        learns = any(weight.requires_grad for weight in self.model.base_model.feature_extractor.parameters())
+        if self.remembered and waveform.is_cpu and not learns:
+            return self.remembered.get(waveform, self._convolve)
+        return self._convolve(waveform)
+
+    def _convolve(self, waveform: torch.Tensor) -> torch.Tensor:
         """One clip at a time, since wav2vec2-base's group norm averages over padding even when it is masked.
 
         The convolutions run as matrix products: oneDNN would compile a kernel for every new clip length.

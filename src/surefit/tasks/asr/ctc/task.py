@@ -11,15 +11,16 @@ import torch
 from surefit.core.problems import refuse, warning
 from surefit.data.speech import SpeechCorpus
 from surefit.media.audio import Samples, resample
-from surefit.task import Batch, Recipe, Scores
-from surefit.tasks.asr.base import SpeechTask, samples_of
+from surefit.task import Batch, Recipe
+from surefit.tasks.asr.base import SpeechTask
 from surefit.tasks.asr.ctc.augment import time_mask
 from surefit.tasks.asr.ctc.decoding import Labels, label_stream, text_of, words_of
-from surefit.tasks.asr.ctc.models import TINY, Recogniser, build_recogniser, open_recogniser, save_recogniser
+from surefit.tasks.asr.ctc.models import Recogniser, build_recogniser, open_recogniser, save_recogniser
 from surefit.tasks.asr.ctc.network import Heard, ctc_loss
+from surefit.tasks.asr.ctc.remembered import Remembered
+from surefit.tasks.asr.ctc.tiny import TINY
 from surefit.tasks.asr.ctc.transcripts import survey
 from surefit.tasks.asr.ctc.vocabulary import frames_needed
-from surefit.tasks.asr.scores import error_rates
 
 _WINDOW_SECONDS, _OVERLAP_SECONDS = 30, 4
 _CHECK_THE_PAIR = "Check that the transcript belongs to this clip and that the clip is whole."
@@ -39,6 +40,9 @@ class CtcTask(SpeechTask[Example]):
         characters = survey(train, self.settings, self.reporter).characters
         self.reporter.phase(f"loading the model {self.settings.model.name}")
         self._adopt(build_recogniser(self.settings, characters, self.reporter))
+        data = self.settings.data
+        if not (data.augment and data.speed):  # At a changed speed, no clip would be heard twice.
+            self._network.remembered = Remembered(data.cache_gb * 1e9)
 
     def open(self, folder: Path) -> None:
         self._adopt(open_recogniser(folder, self.settings, self.reporter))
@@ -137,20 +141,12 @@ class CtcTask(SpeechTask[Example]):
         logits = self._network.logits(batch["values"], batch["padded_frames"], batch["hidden_frames"])
         return {"ctc": ctc_loss(logits, batch["labels"], self._vocabulary.blank)}, logits
 
-    def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
-        truths, heard = [self._truth(corpus, id) for id in ids], list(map(self.settings.normalise, outputs))
-        return Scores(error_rates(truths, heard), samples_of(corpus, ids, truths, heard))
-
     def describe(self, corpus: SpeechCorpus, example: int) -> str:
         alphabet = "".join(self._spellings[3:])
         text = f"{corpus.clip(example).path.name}: {self._truth(corpus, example)[:120]}"
         return f"{text}\n{len(alphabet)} characters: {' '.join(alphabet[:80])}" + (
             " ..." if alphabet[80:] else ""
         )
-
-    def enable_gradient_checkpointing(self) -> bool:
-        self._network.model.gradient_checkpointing_enable({"use_reentrant": False})
-        return True
 
     def save(self, folder: Path) -> None:
         save_recogniser(self._recogniser, folder)

@@ -100,6 +100,8 @@ def new_head(width: int, vocabulary: Vocabulary) -> torch.nn.Linear:
     head = torch.nn.Linear(width, len(vocabulary.ids))
     head.weight.normal_(std=0.02)
     head.bias.zero_()
+    # Most frames are blank. Left to learn that, the encoder collapses to one output and is slow to recover.
+    head.bias[vocabulary.blank] = math.log(3 * len(vocabulary.ids))
     head.weight[vocabulary.ids[UNKNOWN]], head.bias[vocabulary.ids[UNKNOWN]] = 0, _NEVER
     return head
 

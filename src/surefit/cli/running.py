@@ -1,0 +1,56 @@
+"""What all verbs share: a console, refusals shown as problems, and settings among the arguments."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+
+from surefit.core.files import to_json
+from surefit.core.problems import Problem, SurefitError, verdict
+from surefit.report.console import Console
+
+REFUSED = 2
+
+
+def run_verb(job: str | None, json: bool, work: Callable[[Console], int]) -> int:
+    with Console() as console:
+        if job:
+            console.greet(job)
+        try:
+            return work(console)
+        except SurefitError as error:
+            for problem in error.problems:
+                console.show({"event": "problem", **problem.to_json()})
+            if json:
+                print_line(console, to_json(verdict([*console.warnings, *error.problems])))
+            return REFUSED
+        except BrokenPipeError:  # As with `| head`: the reader has what it wants.
+            return 0
+
+
+def split_keys(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """Other words, and `key=value` settings. A file that exists is never taken for a setting."""
+    others, keys = [], {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if equals and re.fullmatch(r"[\w.-]+", key) and not os.path.exists(word):  # noqa: PTH110
+            keys[key] = value
+        else:
+            others.append(word)
+    return others, keys
+
+
+def only_keys(words: Sequence[str]) -> dict[str, str]:
+    others, keys = split_keys(words)
+    if others:
+        fix = "Write settings as key=value, with no spaces."
+        raise SurefitError(
+            *(Problem("usage", word, "this argument is not understood", fix) for word in others)
+        )
+    return keys
+
+
+def print_line(console: Console, line: str) -> None:
+    with console.paused():
+        sys.stdout.write(line + "\n")
+        sys.stdout.flush()

@@ -1,0 +1,1 @@
+"""Faster ways to the same numbers on a CPU, for the engine and the tasks alike."""

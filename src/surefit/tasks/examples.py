@@ -1,0 +1,40 @@
+"""Which outputs are shown beside the truth."""
+
+import heapq
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rapidfuzz.distance import Levenshtein
+
+from surefit.task import Scores
+
+_SAMPLES = 3
+_WORST = 12
+_LONGEST_SHOWN = 2000
+
+
+def text_scores(
+    metrics: dict[str, float],
+    truths: Sequence[str],
+    outputs: Sequence[str],
+    locate: Callable[[int], dict[str, Any]],
+    details: dict[str, Any] | None = None,
+) -> Scores:
+    """`metrics`, with outputs from across the data and the worst ones. `locate` gives the nth's `where`."""
+
+    def row(n: int) -> dict[str, Any]:
+        return {**locate(n), "truth": truths[n][:_LONGEST_SHOWN], "output": outputs[n][:_LONGEST_SHOWN]}
+
+    # A slip in a very short text is a high rate but tells little, hence the constant.
+    wrongness = [
+        Levenshtein.distance(*pair) / (len(pair[0]) + 10) for pair in zip(truths, outputs, strict=True)
+    ]
+    worst = heapq.nlargest(_WORST, range(len(truths)), wrongness.__getitem__)
+    spread = map(row, range(0, len(truths), -(-len(truths) // _SAMPLES)))
+    return Scores(
+        metrics,
+        samples=[{key: shown[key] for key in ("where", "truth", "output")} for shown in spread],
+        details=details or {},
+        worst=[row(n) for n in worst if wrongness[n]],
+        empty=sum(not output.strip() for output in outputs) / len(outputs),
+    )

@@ -1,0 +1,84 @@
+"""Each shortcut gives the plain way's numbers, or its distribution where it is random."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from surefit.kernels import dropout
+from surefit.kernels.mode import RECOMPUTING, QuickKernels
+
+
+def with_gradients(output, inputs):
+    return output, torch.autograd.grad(output.sin().sum(), inputs)
+
+
+@given(st.integers(1, 300), st.sampled_from([64, 65, 128]), st.sampled_from([1, 2]))
+def test_a_long_convolution_equals_torchs(frames, kernel, groups):
+    torch.manual_seed(frames)
+    layer = torch.nn.Conv1d(4, 6, kernel, padding=kernel // 2, groups=groups)
+    signal = torch.randn(2, 4, frames, requires_grad=True)
+    with QuickKernels():
+        quick = layer(signal)
+    plain, inputs = layer(signal), [signal, *layer.parameters()]
+    assert type(quick.grad_fn) is not type(plain.grad_fn)
+    torch.testing.assert_close(
+        with_gradients(quick, inputs), with_gradients(plain, inputs), atol=1e-4, rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.1, 0.5])
+def test_masks_drop_each_value_independently_at_the_rate(rate):
+    torch.manual_seed(0)
+    with QuickKernels():
+        masks = torch.stack([torch.nn.Dropout(rate)(torch.ones(400)) for _ in range(4000)])
+    assert masks.unique().tolist() == pytest.approx([0, 1 / (1 - rate)])
+    assert (masks == 0).float().mean() == pytest.approx(rate, abs=0.002)
+    assert ((masks == 0).float().mean(0) - rate).abs().max() < 0.035
+    assert (masks.T.corrcoef() - torch.eye(400)).abs().max() < 0.1
+
+
+def test_a_mask_follows_from_the_seed_whatever_came_before():
+    def mask(size):
+        torch.manual_seed(3)
+        return dropout.dropout(torch.ones(size), 0.37)
+
+    first = mask(1000)
+    mask(3_000_000)
+    assert first.equal(mask(1000)) and not first.equal(dropout.dropout(torch.ones(1000), 0.37))
+    assert dropout.dropout(first, 0.37, training=False).equal(first)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"is_causal": True},
+        {"scale": 0.3, "attn_mask": torch.arange(5)[None] < 3},
+        {"attn_mask": torch.eye(5)},
+    ],
+)
+def test_attention_equals_torchs_apart_from_its_masks(options):
+    torch.manual_seed(0)
+    inputs = [torch.randn(2, 3, 5, 4, requires_grad=True) for _ in range(3)]
+    plain = functional.scaled_dot_product_attention(*inputs, **options)
+    with QuickKernels():
+        nearly = functional.scaled_dot_product_attention(*inputs, dropout_p=1e-9, **options)
+        many = [tensor.expand(3000, -1, -1, -1, -1) for tensor in inputs]
+        dropped = functional.scaled_dot_product_attention(*many, dropout_p=0.2, **options)
+    torch.testing.assert_close(with_gradients(nearly, inputs), with_gradients(plain, inputs))
+    torch.testing.assert_close(dropped.mean(0), plain, atol=0.1, rtol=0)
+    assert dropped.std(0).mean() > 0.1
+
+
+def test_a_recomputed_pass_draws_the_same_masks():
+    layers = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Dropout(0.5), torch.nn.Linear(8, 8))
+    results = []
+    for run in (layers, lambda batch: checkpoint(layers, batch, **RECOMPUTING)):
+        torch.manual_seed(0)
+        with QuickKernels():
+            output = run(torch.randn(4, 8))
+        results.append(with_gradients(output, list(layers.parameters())))
+    torch.testing.assert_close(*results, atol=0, rtol=0)

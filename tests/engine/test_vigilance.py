@@ -1,0 +1,40 @@
+"""Runs that go wrong without an error."""
+
+from surefit.engine.best import BestModel
+from surefit.engine.vigilance import Vigilance
+from tests.support import Here, write_speech
+
+SIGNS = {"overfitting", "loader-bottleneck", "ctc-all-blank", "output-blank"}
+
+
+def signs(run):
+    return [problem["id"] for problem in run.events("problem") if problem["id"] in SIGNS]
+
+
+def test_a_healthy_run_is_left_in_peace(toy):
+    assert signs(Here("toy", {**toy, "train.steps": 60, "eval.every": 10}).train()) == []
+
+
+def test_validation_that_worsens_while_training_improves_is_named_once(toy):
+    for file in toy["data.valid"].parent.glob("valid*.txt"):  # Far from all that is trained on.
+        file.write_text(f"2.6 2.7 -2.6 {2.5 + len(file.name) / 1000}", encoding="utf-8")
+    run = Here("toy", {**toy, "train.steps": 300, "eval.every": 20}).train()
+    assert signs(run) == ["overfitting"]
+
+
+def test_ctc_output_that_stays_blank_is_named(tmp_path):
+    data = {"data.train": write_speech(tmp_path, "train", 8), "run.out": tmp_path / "run"}
+    run = Here("asr", {**data, "model.name": "tiny", "train.steps": 4, "optim.lr": 1e-6}).train()
+    assert signs(run) == ["ctc-all-blank"]
+
+
+def test_steps_that_mostly_wait_for_their_data_are_named(toy):
+    run = Here("toy", toy)
+    vigilance = Vigilance(run.job, BestModel(run.job, run.run))
+    for step in range(1, 41):
+        vigilance.after_step(step, {"squares": 1.0}, seconds=1.0, waited=0.1)
+    assert signs(run) == []
+    for step in range(41, 101):
+        vigilance.after_step(step, {"squares": 1.0}, seconds=1.0, waited=0.6)
+    [problem] = run.problems("loader-bottleneck")
+    assert "60%" in problem["cause"]
