@@ -14,6 +14,11 @@ def train(settings, *more):
     return Command("train", "toy", *as_arguments(settings), *more)
 
 
+def files_of(run):
+    files = [path for path in run.rglob("*") if path.is_file() and path.name not in ("log.txt", ".lock")]
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
+
+
 def test_a_run_has_a_page_at_every_stage_and_a_refused_start_leaves_it_alone(toy):
     run = toy["run.out"]
     page = run / "report.html"
@@ -27,9 +32,9 @@ def test_a_run_has_a_page_at_every_stage_and_a_refused_start_leaves_it_alone(toy
     steps = summary(run)["steps"]
     assert f"Stopped after step {steps} of 100,000. The same train command goes on" in Page(page).text
 
-    before = page.stat().st_mtime_ns, page.read_bytes()
+    before = files_of(run)
     assert "report" not in train(toy, "--seed", 5).finish(2).err.splitlines()[-1]
-    assert (page.stat().st_mtime_ns, page.read_bytes()) == before
+    assert files_of(run) == before
 
     train(toy, "--steps", steps + 2).finish()
     text = Page(page).text

@@ -57,6 +57,17 @@ def test_an_average_borrows_the_last_samples_and_says_so(tmp_path):
     assert len(page.all("img")) == 1
 
 
+def test_a_picture_made_only_at_the_start_is_shown_beside_the_later_ones(tmp_path):
+    first, later = ["samples/0/labels.png", "samples/0/found.png"], ["samples/1/found.png"]
+    run = write_run(
+        tmp_path, [start(), evaluation(0, files=first), step(1), evaluation(1, True, files=later)]
+    )
+    for name in (*first, *later):
+        (run.path / name).parent.mkdir(exist_ok=True)
+        write_noise(run.path / name, (4, 4))
+    assert "found labels Before training found" in Page(write_page(run, "done")).text
+
+
 def test_a_failure_is_explained_first_and_a_mended_refusal_is_forgotten(tmp_path):
     refused = [problem("data-path-missing", "a typo", "error"), end("failed", refused=True)]
     assert (

@@ -57,7 +57,7 @@ def check_model_is_elsewhere(settings: Settings, run: RunFolder) -> None:
 
 def _leave_a_page(journal: Journal, outcome: Outcome, inbox: Inbox, console: Console) -> None:
     """The run is over and saved by now, and nothing here may change how it ended."""
-    run, page = journal.run, journal.run.path / "report.html"
+    run, page = journal.run, journal.run.report
     console.set_phase("writing the report")
     if journal.changed_the_record and (cause := _page_failure(run, journal.summary["status"], inbox)):
         fix = f"The run is not affected. To try again: {command(*program(), 'report', short_path(run.path))}"

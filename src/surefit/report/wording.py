@@ -96,6 +96,9 @@ def plan_rows(plan: Event) -> list[tuple[str, str]]:
     size = f"{plan['train_size']:,.0f} {plan['unit']}"
     if plan["unit"] == "seconds":
         size = f"{show_duration(plan['train_size'])} of audio"
+    training = f"{counted(plan['train_examples'], 'example')} ({size})"
+    if plan["unit"] == "images":
+        training = counted(plan["train_examples"], "image")
     source = f"from {short_path(plan['valid_source'])}"
     if plan["valid_source"] == "held out":
         source = "held out from the training data"
@@ -113,7 +116,7 @@ def plan_rows(plan: Event) -> list[tuple[str, str]]:
     example = (plan["example"] or "").splitlines()
     return [
         ("model", f"{short_path(plan['model'])} ({weights})"),
-        ("training", f"{counted(plan['train_examples'], 'example')} ({size})"),
+        ("training", training),
         ("validation", f"{counted(plan['valid_examples'], 'example')} {source}"),
         *(("" if number else "example", line) for number, line in enumerate(example)),
         ("device", f"{plan['device']} ({plan['device_name']}), {processes}{backend}"),

@@ -15,7 +15,7 @@ from surefit.core.problems import first_line, refuse
 from surefit.core.run_folder import RUN_FORMAT, RunFolder
 from surefit.core.units import counted, show_duration
 from surefit.report.page.embedding import Embedder
-from surefit.report.page.examples import examples_of, exhibits_of
+from surefit.report.page.examples import examples_of, exhibits_of, sample_files
 from surefit.report.page.history import History, number
 from surefit.report.page.listings import read_settings, read_skipped
 from surefit.report.page.scores import charts_of, scores_of
@@ -26,24 +26,24 @@ _LONGEST_TEXT = 2000
 
 def write_page(run: RunFolder, status: str) -> Path:
     """`status` is given because only the folder's lock can tell a run that goes on from a dead one."""
-    path = run.path / "report.html"
     if number(run.read(run.summary).get("format")) > RUN_FORMAT:
         raise refuse(
             "format-too-new", run.path, "a newer version of surefit wrote this run", "Upgrade surefit."
         )
     try:
-        write_atomically(path, _template().render(_contents(run, status)), durable=False)
+        write_atomically(run.report, _template().render(_contents(run, status)), durable=False)
     except OSError as error:
         cause = f"the report cannot be written: {first_line(error)}"
         fix = "Free some space, or copy the run to a folder that you can write to."
-        raise refuse("out-unusable", path, cause, fix) from error
-    return path
+        raise refuse("out-unusable", run.report, cause, fix) from error
+    return run.report
 
 
 def _contents(run: RunFolder, status: str) -> dict[str, Any]:
     history, embedder = History(run.events), Embedder()
     shown = history.best or history.latest
     before = history.before if shown.get("step") else {}
+    files, files_before = sample_files(run, shown, before)
     skipped = read_skipped(run.skipped)
     about_rows = {*skipped, "rows-skipped"} if skipped else set()  # They have a section of their own.
     causes = [
@@ -67,10 +67,10 @@ def _contents(run: RunFolder, status: str) -> dict[str, Any]:
         "scores": scores_of(history.before.get("metrics", {}), shown["metrics"] if shown.get("step") else {}),
         "charts": charts_of(history),
         # In the order in which they get the page's room for sounds and pictures.
-        "exhibits": exhibits_of(run, shown, embedder),
+        "exhibits": exhibits_of(files, embedder),
         "worst": examples_of(shown.get("worst"), embedder),
         "samples": examples_of(shown.get("samples"), embedder, before.get("samples")),
-        "exhibits_before": exhibits_of(run, before, embedder),
+        "exhibits_before": exhibits_of(files_before, embedder),
         "problems": [
             (problem, launch < history.launch)
             for problem, launch in history.problems.items()

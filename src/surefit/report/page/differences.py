@@ -43,8 +43,8 @@ def compare(truth: str, output: str) -> tuple[Marked, Marked]:
     ]
     units = [_UNIT.findall(text[:_LONGEST_TEXT]) for text in texts]
     sides: tuple[list[tuple[Mark, str]], ...] = ([], [])
-    for same, *parts in _stretches(*units):
-        for side, text, marked in zip(sides, parts, _letters(*parts, same), strict=True):
+    for same, wanted, given in _stretches(*units):
+        for side, text, marked in zip(sides, (wanted, given), _letters(wanted, given, same), strict=True):
             side += [("same", " "), *marked] if text.startswith(" ") else marked
     directions = _direction(texts[0], "ltr"), _direction(texts[1], _direction(texts[0], "ltr"))
     first, second = (

@@ -54,9 +54,16 @@ def examples_of(rows: Any, embedder: Embedder, before: Any = None) -> list[Examp
     return examples
 
 
-def exhibits_of(run: RunFolder, evaluation: Event, embedder: Embedder) -> list[Exhibit]:
+def sample_files(run: RunFolder, shown: Event, before: Event) -> tuple[list[Path], list[Path]]:
+    """What is made only at the start, such as a picture of the labels, goes with the later files."""
+    now, then = (_files(run, evaluation.get("files")) for evaluation in (shown, before))
+    names = {path.name for path in now}
+    once = [path for path in then if path.name not in names] if now else []
+    return now + once, [path for path in then if path not in once]
+
+
+def exhibits_of(paths: list[Path], embedder: Embedder) -> list[Exhibit]:
     """Sounds first. A sound is shown with its line of sentences.txt, and the spectrogram of its number."""
-    paths = _files(run, evaluation.get("files"))
     sentences = next((_lines(path) for path in paths if path.name == _SENTENCES), [])
     spoken, others = {}, []
     for path in paths:
@@ -70,7 +77,7 @@ def exhibits_of(run: RunFolder, evaluation: Event, embedder: Embedder) -> list[E
             if owner := spoken.get(path.stem.replace("spectrogram-", "sentence-")):
                 owner.pictures.append(picture)
             else:
-                others.append(Exhibit(path.name, pictures=[picture]))
+                others.append(Exhibit(path.stem.replace("-", " "), pictures=[picture]))
     return [*spoken.values(), *others]
 
 

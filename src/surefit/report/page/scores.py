@@ -20,8 +20,9 @@ _KNOWN = {
     "rouge2": ("word-pair overlap", _HIGHER),
     "rouge_l": ("longest shared sequence", _HIGHER),
     "ap": ("keypoint average precision", _HIGHER),
-    "ap50": ("the same, with loose matching", _HIGHER),
+    "ap50": ("keypoint average precision, loosely matched", _HIGHER),
     "box_ap": ("box average precision", _HIGHER),
+    "box_ap50": ("box average precision, loosely matched", _HIGHER),
     "pck": ("share of correct keypoints", _HIGHER),
 }
 
