@@ -40,7 +40,7 @@ def publish(folder, family, model_class=transformers.AutoModelForCTC):
     )
     model = model_class.from_config(config)
     if hasattr(model, "lm_head"):
-        model.lm_head.bias.data[0] = -2  # Else random weights may write nothing but blanks.
+        model.lm_head.bias.data[:5] = -3  # Else random weights may write nothing but blanks and spaces.
     model.save_pretrained(folder)
     if model_class is transformers.AutoModelForCTC:
         (folder / "vocab.json").write_text(
