@@ -1,0 +1,212 @@
+"""What the toolkits have in common: data and output paths, GPUs, precision and warm-up."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from surefit.core.gpus import nvidia_gpus
+from surefit.core.problems import SurefitError
+from surefit.core.run_folder import RunFolder
+from surefit.core.textfile import open_text, reading
+from surefit.importers.job import Job, Keys
+from surefit.importers.places import exists, is_file, is_folder, plain
+
+VISIBLE_GPUS = "env.CUDA_VISIBLE_DEVICES"
+LOADING = "surefit arranges the loading, order and caching of data by itself."
+LOGGING = "Progress is printed by the clock, and every update goes to events.jsonl and TensorBoard."
+LAUNCHING = "surefit starts and connects its own workers, and opens no process group for one process."
+EVALUATING = "Validation always runs, before, during and after training, in batches that fit the memory."
+SAVING = (
+    "surefit saves every 5 minutes, at a stop and at the end, and keeps the best model and two checkpoints. "
+    "checkpoint.every sets another interval."
+)
+RESUMING = "The old optimiser's state is not read. A surefit run resumes when its command is given again."
+CHANGED = {
+    "launcher.master_port launcher.master_addr launcher.nnodes launcher.node_rank launcher.standalone "
+    "launcher.use_env launcher.rdzv_* env.MASTER_* env.NCCL_* env.RANK env.WORLD_SIZE": LAUNCHING,
+    VISIBLE_GPUS: "The job's own choice of GPUs comes first.",
+}
+UNSUPPORTED = {
+    "argument.*": "It follows no flag.",
+}
+MBART_WIDTHS = {"mbart-small": 256, "mbart-base": 512, "mbart-large": 1024}
+_LONGEST_WARMUP = 0.5
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+def data_paths(job: Job, keys: Keys, target: str, written: Sequence[str]) -> list[Path] | None:
+    """Carry one path, or a list of them. Returns them if all are here."""
+    places = [job.places.find(text) for text in written]
+    first_key = keys.split()[0] if isinstance(keys, str) else keys[0]
+    to = {target: places[0].path if len(places) == 1 else [place.path for place in places]}
+    if any(place.moved for place in places):
+        job.change(keys, to, "The old path does not exist on this machine, but its end leads to this.")
+    else:
+        job.carry(keys, to)
+    if missing := list(dict.fromkeys(str(place.path) for place in places if not place.found)):
+        cause = f"there is no {', '.join(missing[:4])}"
+        fix = f"Correct {target} in the new file, or import again from the folder where the old job ran."
+        job.warn("data-path-missing", first_key, cause, fix)
+        return None
+    return [Path(place.path) for place in places]
+
+
+def model_name(job: Job, key: str) -> Path | str:
+    """A model's folder, if there is one, else its hub name."""
+    name = job.text(key)
+    place = job.find(key)
+    if not place.found and _HUB_NAME.fullmatch(name):
+        return name
+    if not place.found:
+        fix = "Correct model.name in the new file, or give train another with --model."
+        job.warn("model-not-found", key, f"there is no {place.path}", fix)
+    return place.path
+
+
+def run_folder(job: Job, keys: Keys, *written: str) -> None:
+    """Call it after the data and the model are known. What the old toolkit wrote is left alone."""
+    text = os.path.join(*(plain(part) for part in written))  # noqa: PTH118
+    path = job.places.assume(text)
+    if isinstance(path, str) or not _can_make(path):
+        path = job.places.bases[0] / "runs" / (re.sub(r"[^\w.-]", "", Path(text).name)[:100] or job.task)
+        why = "The old folder cannot be made on this machine."
+    else:
+        why = ""
+    model = str(job.values.get("model.name"))
+    # A folder named like a hub model would be taken for that model.
+    wanted, number = path, 1
+    while not _is_free(path) or path in (Path(model), job.places.bases[0] / model):
+        path = wanted.parent / f"{wanted.name}-surefit{'' if number == 1 else f'-{number}'}"
+        why, number = "The old name is taken, and what is there is left alone.", number + 1
+    if why:
+        job.change(keys, {"run.out": path}, why)
+    else:
+        job.carry(keys, {"run.out": path})
+
+
+def _can_make(path: Path) -> bool:
+    above = next((folder for folder in path.parents if exists(folder)), path)
+    is_elsewhere = above == above.parent or (above != path.parent and above.name in ("home", "Users"))
+    is_valid = all(len(os.fsencode(part)) < 200 for part in path.parts) and not re.search(
+        "[$`]|%\\w+%", str(path)
+    )
+    return is_valid and not is_elsewhere and is_folder(above) and os.access(above, os.W_OK)
+
+
+def _is_free(path: Path) -> bool:
+    try:
+        RunFolder(path).check_usable()
+    except (SurefitError, OSError):
+        return not exists(path)
+    return True
+
+
+def gpu_ids(job: Job, key: str) -> list[str]:
+    ids = [id for item in job.items(key) for id in item.removeprefix("cuda:").split()]
+    if not all(re.fullmatch(r"\d{1,4}|-1|cpu|(GPU|MIG)-[\w/-]+", id) for id in ids):
+        job.reject(key, "GPU numbers, such as 0,1")
+        return []
+    return ids
+
+
+def use_gpus(job: Job, ids_key: str, count_key: str = "", why: str = "") -> int | None:
+    """The number of GPUs on each machine, if the job says. The new job also starts with none."""
+    if ids_key != VISIBLE_GPUS and not job.has(ids_key):
+        ids_key = VISIBLE_GPUS
+    ids = gpu_ids(job, ids_key)
+    named_count = count_key and job.get(count_key) not in ("gpu", "auto") and job.count(count_key)
+    count = named_count or len(ids) or None
+    if not count:
+        return None
+    to: dict[str, Any] = {"launch.procs": count}
+    job.carry(count_key, to)
+    ids = ids[:count]
+    device = f"cuda:{','.join(ids)}"
+    if ids in (["cpu"], ["-1"]):
+        job.carry(ids_key, to | {"hardware.device": "cpu"})
+    elif ids == [str(id) for id in range(len(ids))]:
+        usual = "It takes the first GPUs, or the CPU where there is none."
+        job.change(ids_key, to, why) if why else job.carry(ids_key, to, usual)
+    elif not all(map(str.isdecimal, ids)):
+        job.change(ids_key, to, "To choose these GPUs, set CUDA_VISIBLE_DEVICES as before.")
+    elif "CUDA_VISIBLE_DEVICES" not in os.environ and max(map(int, ids)) < len(nvidia_gpus()):
+        job.carry(ids_key, to | {"hardware.device": device})
+    else:
+        job.change(ids_key, to, f"These GPUs were not found here. Where they are, add --device {device}.")
+    return count
+
+
+def use_machines(job: Job, nodes_key: str, rank_key: str, host_key: str, port_key: str, port: int) -> int:
+    nodes: int = job.count(nodes_key, 1)
+    if nodes == 1:
+        job.change([rank_key, host_key, port_key], {}, LAUNCHING)
+        job.carry(nodes_key, {"launch.nodes": 1})
+        return nodes
+    host = job.text(host_key)
+    to = {"launch.nodes": nodes, "launch.node_rank": job.number(rank_key, 0)}
+    if re.fullmatch(r"[\w.:-]+", host):
+        to["launch.coordinator"] = f"{host}:{job.count(port_key, port)}"
+    else:
+        fix = "Give train --coordinator HOST:PORT, with the address of node 0."
+        job.warn("launcher-env-missing", nodes_key, "the address of the first machine is not known", fix)
+    job.carry([nodes_key, rank_key, host_key, port_key], to, "Give each machine its own --node-rank.")
+    return nodes
+
+
+def use_precision(job: Job, keys: Keys, half: bool) -> None:
+    if half:
+        why = "auto uses half precision on GPUs that are fast at it, and fp32 on a CPU, where fp16 crawls."
+        job.change(keys, {"hardware.precision": "auto"}, why)
+    else:
+        job.carry(keys, {"hardware.precision": "fp32"})
+
+
+def use_batch(job: Job, keys: Keys, target: str, each: float, unit: str, times: Mapping[str, int]) -> None:
+    """surefit's batch is all that goes into one update."""
+    factors = {name: factor for name, factor in times.items() if factor > 1}
+    total = each
+    for factor in factors.values():
+        total *= factor
+    if factors:
+        product = " x ".join(f"{factor} {name}" for name, factor in factors.items())
+        why = f"surefit counts a whole update: {each:,} {unit} x {product}. It splits that to fit the memory."
+        job.change(keys, {target: total}, why)
+    else:
+        job.carry(keys, {target: total})
+
+
+def use_warmup(job: Job, keys: Keys, updates: float, total: float | None, why: str = "") -> None:
+    """surefit's warm-up is a share of the run."""
+    if not total or total < 1:
+        why += (
+            "surefit warms up over a share of the run, whose length is not known yet, so its default is used."
+        )
+        job.change(keys, {}, why)
+    elif updates > _LONGEST_WARMUP * total:
+        why += f"{updates:,} updates is too long for a run of {total:,.0f}, so surefit's default is used."
+        job.change(keys, {}, why)
+    else:
+        why += f"surefit warms up over a share of the run: {updates:,} of {total:,.0f} updates."
+        job.change(keys, {"optim.warmup": float(f"{updates / total:.4g}")}, why)
+
+
+def updates_in(job: Job, table: Path | None) -> float | None:
+    """About how many updates the new job makes, by the lines of its table."""
+    epochs, batch = job.values.get("train.epochs"), job.values.get("batch.examples")
+    if table and epochs and batch and is_file(table):
+        with suppress(SurefitError), open_text(table, allow_damage=True) as file, reading(table):
+            return float(epochs * max(sum(1 for line in file if line.strip()) // batch, 1))
+    return None
+
+
+def nearest_size(width: float, widths: Mapping[str, int]) -> str:
+    return min(widths, key=lambda name: max(widths[name] / width, width / widths[name]))
+
+
+def use_dropout(job: Job, key: str) -> None:
+    if (rate := job.number(key)) is not None:
+        why = "surefit scales all of a model's dropout rates together. The usual rate is 0.1."
+        job.change(key, {"model.dropout_scale": round(rate / 0.1, 4)}, why)

@@ -1,0 +1,238 @@
+"""Coqui TTS and its Trainer: a JSON config, and the command that names it."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from surefit.core.problems import refuse
+from surefit.importers import common, coqui_keys, old_files
+from surefit.importers.command import Command
+from surefit.importers.job import Job, leaves
+from surefit.importers.places import is_file, is_folder
+from surefit.importers.speech import try_clips
+
+NAME = "Coqui TTS"
+CHANGED, UNSUPPORTED = coqui_keys.CHANGED, coqui_keys.UNSUPPORTED
+_PROGRAMS = ("train_tts.py", "TTS.bin.train_tts", "trainer.distribute", "TTS.bin.distribute")
+_FLAGS = """config_path restore_path continue_path best_path use_ddp use_accelerate gpus gpu script rank
+    group_id grad_accum_steps small_run overfit_batch start_with_eval skip_train_epoch""".split()  # noqa: SIM905
+_FORMATTERS = ("ljspeech", "ljspeech_test", "thorsten", "mozilla", "coqui", "common_voice", "cml_tts", "tweb")
+# What a checkpoint fixes: our key, and Coqui's default.
+_FIXED: dict[str, tuple[str, Any]] = {
+    "audio.sample_rate": ("audio.rate", 22050),
+    "audio.num_mels": ("audio.bands", 80),
+    "audio.hop_length": ("audio.hop", 256),
+    "audio.win_length": ("audio.window", 1024),
+    "audio.mel_fmin": ("audio.low", 0),
+    "audio.mel_fmax": ("audio.high", None),
+    "use_phonemes": ("data.phonemes", False),
+}
+_SCHEDULES = {"NoamLR": "inverse_sqrt", "CosineAnnealingLR": "cosine", "ConstantLR": "constant"}
+
+
+def claims_config(values: Mapping[str, Any]) -> bool:
+    marks = {
+        "datasets",
+        "audio",
+        "run_name",
+        "output_path",
+        "text_cleaner",
+        "phoneme_language",
+    } & values.keys()
+    return len(marks) + isinstance(values.get("model"), str) > 1 and "task" not in values
+
+
+def claims_command(command: Command) -> bool:
+    overrides = any(flag.name.startswith("--coqpit.") for flag in command.flags)
+    named = any(flag.name == "--config_path" and str(flag.value).endswith(".json") for flag in command.flags)
+    return command.program in _PROGRAMS or overrides or named or command.has("restore_path", "continue_path")
+
+
+def read_command(job: Job, command: Command) -> None:
+    overrides = {
+        flag.name: flag.name.removeprefix("--coqpit.") for flag in command.flags if "--coqpit." in flag.name
+    }
+    command.record(job, _FLAGS, overrides)
+    if folder := job.text("continue_path"):
+        values, source = old_files.named_config(job, "continue_path", f"{folder}/config.json")
+    elif job.has("config_path"):
+        values, source = old_files.named_config(job, "config_path", job.text("config_path"))
+    elif job.has("model"):
+        return
+    else:
+        cause = "this command names no config, and a Python recipe is never run"
+        fix = "Add --config_path with the config.json that Coqui wrote into the run's folder when it started."
+        raise refuse("import-unreadable", command.source, cause, fix)
+    job.add_all(values, source, wins=False)
+
+
+def read_config(job: Job, values: Mapping[str, Any], source: str) -> None:
+    job.add_all(values, source)
+
+
+def convert(job: Job) -> None:
+    job.task = "tts"
+    table = _data(job)
+    is_glow = job.text("model", "glow_tts").lower().replace("-", "_") in ("glow_tts", "glowtts")
+    _audio(job, _model(job, is_glow))
+    _text(job)
+    common.run_folder(
+        job, "output_path run_name", job.text("output_path", "runs"), job.text("run_name", "run")
+    )
+    job.copy({"epochs": "train.epochs", "training_seed": "run.seed", "small_run": "data.limit"})
+    job.copy({"run_eval_steps": "eval.every"})
+    if variation := job.number("inference_noise_scale"):
+        job.carry("inference_noise_scale", {"decode.variation": variation})
+    if (length := job.number("length_scale", 0)) > 0:
+        job.carry("length_scale", {"decode.speed": round(1 / length, 4)})
+    if job.has("mixed_precision"):
+        common.use_precision(job, "mixed_precision precision", job.switch("mixed_precision"))
+    if job.has(common.VISIBLE_GPUS) or not job.has("gpus"):
+        gpus = common.use_gpus(job, common.VISIBLE_GPUS if job.has(common.VISIBLE_GPUS) else "gpu")
+        job.change("gpus", {}, "CUDA_VISIBLE_DEVICES comes first, as it did in Coqui.")
+    else:
+        why = (
+            "" if job.has("script") else "train_tts ignored this and waited for workers. surefit starts them."
+        )
+        gpus = common.use_gpus(job, "gpus", why=why)
+    if clips := job.count("batch_size"):
+        times = {"GPUs": gpus or 1, "accumulation steps": job.count("grad_accum_steps", 1)}
+        common.use_batch(job, "batch_size grad_accum_steps", "batch.examples", clips, "clips", times)
+    if is_glow:
+        _optimiser(job, common.updates_in(job, table))
+    else:
+        job.drop(
+            "lr grad_clip optimizer lr_scheduler scheduler_after_epoch", "It was tuned for another model."
+        )
+
+
+def _data(job: Job) -> Path | None:
+    root, train, valid = (
+        job.text(f"datasets.0.{key}") for key in ("path", "meta_file_train", "meta_file_val")
+    )
+    named_by = "datasets.0.formatter" if job.has("datasets.0.formatter") else "datasets.0.name"
+    formatter = job.text(named_by, "ljspeech").lower()
+
+    def located(key: str, target: str, name: str) -> Path | None:
+        is_whole = not root or Path(name).is_absolute()
+        paths = common.data_paths(job, key, target, [name if is_whole else f"{root}/{name}"])
+        return paths[0] if paths else None
+
+    table = None
+    warnings = len(job.problems)
+    if root or train:
+        table = located("datasets.0.path datasets.0.meta_file_train", "data.train", train)
+    if table:
+        try_clips(job, "datasets.0.path", table)
+    if formatter in _FORMATTERS or (table and len(job.problems) == warnings):
+        job.change(named_by, {}, "The layout is told from the files.")
+    else:
+        job.drop(named_by, "surefit does not know this layout. List the clips in a table: docs/data.md.")
+    if valid and valid == train:
+        job.change("datasets.0.meta_file_val", {}, "It is the training list, so a part is held out instead.")
+    elif valid:
+        located("datasets.0.meta_file_val", "data.valid", valid)
+    if job.has("datasets.1.path datasets.1.meta_file_train"):
+        fix = "List the clips of all in one table, with the columns path, transcript and speaker."
+        job.warn("import-incomplete", "datasets.1.path", "only the first dataset is carried", fix)
+    many = job.switch("use_speaker_embedding") or job.switch("use_d_vector_file")
+    job.values["data.speakers"] = speakers = "column" if many else "one"
+    job.carry("use_speaker_embedding", {"data.speakers": speakers})
+    if math.isfinite(samples := job.number("max_audio_len", math.inf)):
+        seconds = round(samples / job.count("audio.sample_rate", 22050), 2)
+        why = "It was in samples. If over 5% of the clips are longer, raise data.max_skipped."
+        job.change("max_audio_len", {"data.max_seconds": seconds}, why)
+    return table
+
+
+def _model(job: Job, is_glow: bool) -> dict[str, Any] | None:
+    """The settings of the checkpoint that training starts from, if it is here."""
+    job.values["model.name"] = "glow-tts"
+    key = "continue_path" if job.has("continue_path") else "restore_path"
+    if not is_glow:
+        job.drop(["model", key], "The only voice model here is Glow-TTS.")
+        cause = f"surefit has no {job.text('model')}, so the new job trains Glow-TTS from scratch"
+        job.warn("model-unsupported", "model", cause, "Use it only if that is what you want.")
+        return None
+    if not job.has(key):
+        job.carry("model", {"model.name": "glow-tts"})
+        return None
+    place = job.find(key)
+    path = place.path
+    if is_folder(path):
+        path = max(Path(path).glob("*.pth*"), key=_steps_trained, default=path)
+    if key == "continue_path":
+        job.change(key, {"model.name": path}, f"Training starts from these weights. {common.RESUMING}")
+    job.carry("model" if key == "continue_path" else "model restore_path", {"model.name": path})
+    config = Path(path).parent / "config.json"
+    if not is_file(path) or not is_file(config):
+        missing = config if is_file(path) else path
+        fix = "Put the checkpoint there with the config.json that came with it, or correct model.name."
+        job.warn("model-not-found", key, f"there is no file {missing}", fix)
+        return None
+    return dict(leaves(old_files.read_config(config)))
+
+
+def _steps_trained(path: Path) -> tuple[bool, int, str]:
+    number = path.name.partition(".")[0].rpartition("_")[2]
+    return not path.name.startswith("speakers"), int(number) if number.isdecimal() else 0, path.name
+
+
+def _audio(job: Job, checkpoint: dict[str, Any] | None) -> None:
+    for key, (target, default) in _FIXED.items():
+        if not job.has(key):
+            continue
+        value = job.switch(key) if isinstance(default, bool) else job.number(key)
+        if checkpoint is None or (own := checkpoint.get(key, default)) == value:
+            job.carry(key, {target: value})
+        else:
+            job.change(key, {}, f"The checkpoint was made with {own}, and works with nothing else.")
+    keys = "audio.do_trim_silence audio.trim_db"
+    job.carry(keys, {"audio.trim_db": job.number("audio.trim_db", 45) * job.switch(keys.split()[0], True)})
+
+
+def _text(job: Job) -> None:
+    for key in ("phoneme_language", "datasets.0.language"):
+        if job.has(key) and "data.langs" not in job.values:
+            job.carry(key, {"data.langs": [job.text(key)]})
+    english = job.text("text_cleaner") in ("phoneme_cleaners", "english_cleaners")
+    if english and not job.values.get("data.langs", ["en"])[0].lower().startswith("en"):
+        why = "This cleaner spells numbers and abbreviations out in English. surefit does not."
+        job.change("text_cleaner", {}, why)
+    if isinstance(sentences := job.get("test_sentences"), list):
+        # With several speakers, each is a list that starts with the text.
+        texts = [str(each[0] if isinstance(each, list) else each) for each in sentences if each]
+        job.carry("test_sentences", {"eval.sentences": texts})
+
+
+def _optimiser(job: Job, updates: float | None) -> None:
+    job.copy({"lr": "optim.lr", "grad_clip": "optim.clip", "optimizer_params.eps": "optim.eps"})
+    job.copy({"optimizer_params.weight_decay": "optim.weight_decay", "wd": "optim.weight_decay"})
+    if len(betas := job.items("optimizer_params.betas")) == 2:
+        job.carry("optimizer_params.betas", {"optim.beta1": betas[0], "optim.beta2": betas[1]})
+    if job.text("optimizer") == "AdamW":
+        job.carry("optimizer", {}, "surefit uses AdamW too.")
+    scheduler = job.text("lr_scheduler", "NoamLR")
+    if job.has("lr_scheduler") and scheduler in _SCHEDULES:
+        job.carry("lr_scheduler", {"optim.schedule": _SCHEDULES[scheduler]})
+    if scheduler != "NoamLR":
+        return
+    key = "warmup_steps" if job.has("warmup_steps") else "lr_scheduler_params.warmup_steps"
+    steps, why = job.count(key, 4000), ""
+    if job.switch("scheduler_after_epoch", key != "warmup_steps"):
+        why = "Coqui counted this warm-up in epochs, and surefit counts it in updates. "
+        epochs = job.values.get("train.epochs", 1000)
+        if epochs < steps:
+            cause = (
+                f"Coqui counted the warm-up of {steps:,} in epochs, so in {epochs:,} the rate never got past "
+                f"{epochs / steps:.1%} of lr; here it reaches lr early in the run"
+            )
+            fix = "Nothing to do, unless you had raised lr to make up for it: then lower optim.lr."
+            job.warn(
+                "warmup-in-epochs",
+                "scheduler_after_epoch" if job.has("scheduler_after_epoch") else "lr",
+                cause,
+                fix,
+            )
+    common.use_warmup(job, [key, "scheduler_after_epoch"], steps, updates, why)
