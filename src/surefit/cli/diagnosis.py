@@ -1,0 +1,116 @@
+"""What `doctor` and `explain` print."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from surefit.cli.running import REFUSED, print_line, run_verb
+from surefit.core.files import to_json
+from surefit.core.problems import refuse
+from surefit.diagnose.explanation import Explanation, Finding
+from surefit.report.console import Console
+from surefit.report.wording import lines_for, printable
+
+_WIDEST = 110
+_NOISE_WIDTH = 90
+
+
+def doctor(json: bool) -> int:
+    def work(console: Console) -> int:
+        from surefit.diagnose.doctor import examine, report_lines
+
+        result = examine(console.reporter())
+        events = [{"event": "problem", **problem} for problem in result["problems"]]
+        if json:
+            for event in events:
+                console.show(event)
+            print_line(console, to_json(result))
+        else:
+            # The problems are part of the report, so they go wherever it is piped.
+            lines = [*map(printable, report_lines(result["plan"])), ""]
+            lines += [line for event in events for line in lines_for(event)]
+            lines.append(
+                "This machine is ready to train." if result["ok"] else "Not ready: see the errors above."
+            )
+            print_line(console, "\n".join(lines))
+        return 0 if result["ok"] else REFUSED
+
+    return run_verb("doctor", json, work)
+
+
+def explain(log: str, json: bool) -> int:
+    def work(console: Console) -> int:
+        from surefit.diagnose.explain import explain_path
+
+        console.set_phase("reading the log")
+        source, explanation = ("-", _explain_input(console)) if log == "-" else explain_path(Path(log))
+        if json:
+            print_line(console, to_json({**explanation.to_json(), "log": str(source)}, ascii_only=True))
+        else:
+            heading = [] if log == "-" or Path(log) == source else [printable(f"From {source}"), ""]
+            print_line(console, "\n".join([*heading, *_answer(explanation)]).rstrip())
+        return 0
+
+    return run_verb(None, json, work)
+
+
+def _explain_input(console: Console) -> Explanation:
+    from surefit.diagnose.explain import explain_stream
+
+    if sys.stdin is None:
+        raise refuse("usage", "explain", "there is no standard input", "Give the path of a log.")
+    if typed := sys.stdin.isatty():
+        console.say(
+            f"Paste the log, then press {'Ctrl-Z and Enter' if sys.platform == 'win32' else 'Ctrl-D'}."
+        )
+    with console.paused() if typed else nullcontext():
+        return explain_stream(sys.stdin.buffer, "standard input")
+
+
+def _answer(explanation: Explanation) -> Iterator[str]:
+    findings, error = explanation.findings, explanation.first_error
+    if error:
+        yield f"No known cause. The first real error is on line {error.line:,}:"
+        yield from (f"  > {printable(error.text)}", "")
+    elif not findings:
+        failed = any(item.role == "secondary" for item in explanation.noise)
+        yield (
+            "No known cause. The job failed, but this log shows only what followed."
+            if failed
+            else "No problem found."
+        )
+        yield ""
+    for number, finding in enumerate(findings):
+        title = "Also" if number or error else "Cause" if finding.severity == "error" else "Problem"
+        yield from _finding(title, finding)
+    for role, title in (("secondary", "Secondary errors, not the cause:"), ("harmless", "Harmless:")):
+        if items := [item for item in explanation.noise if item.role == role]:
+            yield title
+            for item in items:
+                text = item.text if len(item.text) <= _NOISE_WIDTH else f"...{item.text[-_NOISE_WIDTH:]}"
+                yield f"  line {item.line:,}: {printable(text)}"
+                yield _wrapped(item.why, "    ")
+            yield ""
+    yield from (_wrapped(note, "") for note in explanation.notes)
+
+
+def _finding(title: str, finding: Finding) -> Iterator[str]:
+    yield f"{title}: {finding.id}" + (f", on line {finding.line:,}" if finding.line else "")
+    if finding.text and finding.cause not in finding.text:
+        yield f"  > {printable(finding.text)}"
+    yield _wrapped(finding.cause, "  ")
+    yield from (_wrapped(f"Fix: {finding.fix}", "  "), "")
+
+
+def _wrapped(text: str, indent: str) -> str:
+    return textwrap.fill(
+        printable(text),
+        min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST),
+        initial_indent=indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

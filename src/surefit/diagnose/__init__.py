@@ -1,0 +1,1 @@
+"""Finding out what is wrong: with this machine, or with a job from its log."""

@@ -1,0 +1,97 @@
+"""The numbers that a job reports as it trains, from `name: value` pairs and from tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from surefit.diagnose.errors import code_word
+from surefit.diagnose.log import Log
+
+_NUMBER = r"[-+]?(?:(?:\d{1,12}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,3})?|nan|inf(?:inity)?)(?![a-z\d])"
+_VALUE = rf"(?: is| was| became| to)?[ \t:=(]{{1,8}}(?:tensor\()?(?P<value>{_NUMBER})"
+_LOSS_PARTS = "ctc|att|avg|gen|disc|mel|kl|box|bbox|cls|total|step|epoch|value|mean|all|[gd]|\\d"
+# Each begins with plain letters, which makes the search fast. Underscores are gone from the text.
+_NAMES = {
+    "loss": (rf"loss(?:/[a-z/]{{1,20}}|{_LOSS_PARTS})?",),
+    "wer": ("wer", "word error rate"),
+    "cer": ("cer", "uer"),
+    "lr": ("lr", "learning ?rate"),
+    "gradient": ("grad ?norm", "gnorm"),
+    "scale": ("loss ?scale", "gradscale", "reducing to"),
+}
+_NOT_A_READING = re.compile(r"best|min|max|lowest|init|prev|clip|threshold|target|\b(if|when|no|whether) $")
+_RATE_QUALIFIERS = re.compile(
+    r"(.*[ /]|(train|training|val|valid|validation|eval|dev|test|avg|raw|batch|ctc)*)"
+)
+_HEADER = re.compile(r"(?:training|validation|train|valid|val|eval) ?loss\b[^\n\d]*$", re.MULTILINE)
+_TWO_WORDS = re.compile(r"\b(training|validation|train|valid|val|eval|no) (loss|wer|cer|log)\b")
+_CELL = re.compile(r"[^\s|,]+")
+
+
+@dataclass(frozen=True)
+class Reading:
+    row: int
+    name: str
+    """As in `evalloss`."""
+    value: float
+
+
+class Readings:
+    def __init__(self, log: Log) -> None:
+        self._found: dict[str, list[Reading]] = {
+            measure: [reading for name in names for reading in _pairs(log, measure, name)]
+            for measure, names in _NAMES.items()
+        }
+        for reading in _tables(log):
+            for measure in ("loss", "wer", "cer"):
+                if reading.name.endswith(measure):
+                    self._found[measure].append(reading)
+        for readings in self._found.values():
+            readings.sort(key=lambda reading: reading.row)
+        self.step_rows = sorted({reading.row for reading in self._found["loss"]})
+        """The rows that show training under way."""
+
+    def of(self, measure: str) -> list[Reading]:
+        return self._found[measure]
+
+    def series(self, measure: str) -> list[list[Reading]]:
+        by_name: dict[str, list[Reading]] = {}
+        for reading in self._found[measure]:
+            by_name.setdefault(reading.name, []).append(reading)
+        return list(by_name.values())
+
+
+def _pairs(log: Log, measure: str, name: str) -> Iterator[Reading]:
+    for found in re.finditer(f"(?P<name>{name}){_VALUE}", log.plain):
+        qualifier = _qualifier(log.plain[max(found.start() - 30, 0) : found.start()])
+        if _NOT_A_READING.search(qualifier):
+            continue
+        if measure in ("wer", "cer") and not _RATE_QUALIFIERS.fullmatch(qualifier):  # power, lower, tracer
+            continue
+        row, value = log.row_of_plain(found.start()), float(found["value"])
+        if value - value == 0 or not code_word(log.rows[row]):
+            yield Reading(row, qualifier + found["name"], value)
+
+
+def _qualifier(before: str) -> str:
+    """The word that a name is joined to, or follows."""
+    word = before.removesuffix(" ")
+    return before[len(word.rstrip("abcdefghijklmnopqrstuvwxyz/")) :].lstrip()
+
+
+def _tables(log: Log) -> Iterator[Reading]:
+    for header in {log.row_of_plain(found.start()) for found in _HEADER.finditer(log.plain)}:
+        names = _cells(log.plain_rows[header])
+        for row in range(header + 1, len(log.rows)):
+            cells = _cells(log.plain_rows[row])
+            if not cells or not cells[0].strip("-:"):  # Markdown's rule under the header.
+                continue
+            if not cells[0].replace(".", "").isdecimal():
+                break
+            for name, cell in zip(names, cells, strict=False):
+                if re.fullmatch(_NUMBER, cell):
+                    yield Reading(row, name, float(cell))
+
+
+def _cells(row: str) -> list[str]:
+    return _CELL.findall(_TWO_WORDS.sub(r"\1\2", row))

@@ -1,0 +1,163 @@
+"""Weighing what a log shows: which is the cause, which follows from it, and which means nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from surefit.diagnose.catalogue import Kind, Level, kinds, noises, toolkits
+from surefit.diagnose.errors import code_word, error_rows, is_exception
+from surefit.diagnose.excerpt import Excerpt
+from surefit.diagnose.explanation import Explanation, Finding, Quote, SetAside
+from surefit.diagnose.log import Hit, Log, form_of
+from surefit.diagnose.readings import Readings
+from surefit.diagnose.redact import without_secrets
+from surefit.diagnose.signs import hits_of, is_only_mentioned, steps_after
+from surefit.diagnose.trends import trends
+
+_LEVELS = ("error", "warning", "hint")
+_QUOTE_WIDTH = 240
+_STEPS_THAT_SHOW_SURVIVAL = 5
+_ABOUT_THE_NETWORK = re.compile(r"dist\w*error|timeout|timed out|connect|nccl|gloo|rendezvous|store")
+
+
+@dataclass(frozen=True)
+class _Clue:
+    kind: Kind
+    level: Level
+    row: int
+    column: int = 0
+    symptom: bool = False
+
+
+def judge(excerpt: Excerpt) -> Explanation:
+    return _Case(excerpt).explanation()
+
+
+class _Case:
+    def __init__(self, excerpt: Excerpt) -> None:
+        self.log = Log(excerpt.lines)
+        self.readings = Readings(self.log)
+        self._first_unbroken_row = sum(number < excerpt.unbroken_from for number in self.log.numbers)
+        self._accounted_for: set[str] = set()
+        """The forms of the rows that the catalogue knows."""
+        self._overruled: set[int] = set()
+        self.noise = list(self._noise())
+        self.clues = list(self._clues())
+        self.exceptions, self.other_errors = map(self._unknown, error_rows(self.log))
+
+    def explanation(self) -> Explanation:
+        clues = self._best_of_each_kind()
+        causes = [clue for clue in clues if not self._reason_for(clue, clues)]
+        causes.sort(key=lambda clue: self._rank(clue, clues))
+        toolkit = next((key for key, toolkit in toolkits().items() if self.log.has(toolkit.says)), "")
+        findings = [self._finding(clue, toolkit) for clue in causes]
+        # A line that is the evidence for a finding is not harmless, whatever it is elsewhere.
+        evidence = {clue.row for clue in self.clues if clue.kind.id in {finding.id for finding in findings}}
+        noise = [item for row, item in self.noise if row not in evidence or item.role == "secondary"]
+        noise = [item for item in noise if all(item.text != finding.text for finding in findings)]
+        for clue in clues:
+            if why := self._reason_for(clue, clues):
+                noise.append(SetAside(clue.kind.id, "secondary", *self._quote(clue.row, clue.column), why))
+        solved = any(self._ends_the_job(clue, clues) for clue in causes)
+        unknown = sorted(self.exceptions, key=self._survived) or self.other_errors
+        return Explanation(
+            findings,
+            sorted(noise, key=lambda item: item.line),
+            Quote(*self._quote(unknown[0])) if unknown and not solved else None,
+            toolkits()[toolkit].name if toolkit else None,
+        )
+
+    def _noise(self) -> Iterator[tuple[int, SetAside]]:
+        for noise in noises():
+            found = [(hit, sign) for sign in noise.signs for hit in hits_of(sign, self.log, self.readings)]
+            self._overruled.update(hit.row for hit, sign in found if sign.overrules)
+            hits = sorted(hit for hit, _ in found if not code_word(self.log.rows[hit.row]))
+            for hit in hits:
+                self._account_for(hit)
+            if hits:
+                quote = self._quote(hits[0].row, self.log.column(hits[0]))
+                yield hits[0].row, SetAside(noise.id, noise.role, *quote, noise.why)
+
+    def _clues(self) -> Iterator[_Clue]:
+        for kind in kinds().values():
+            for sign in kind.signs:
+                for hit in hits_of(sign, self.log, self.readings):
+                    code = code_word(self.log.rows[hit.row])
+                    if code not in (None, "raise", "assert") or hit.row in self._overruled:
+                        continue
+                    if not is_only_mentioned(hit, self.log):
+                        self._account_for(hit)
+                        # A paste may stop at the `raise`, before the error itself.
+                        level: Level = "hint" if code else sign.level
+                        yield _Clue(kind, level, hit.row, self.log.column(hit), kind.symptom or sign.symptom)
+        for id, row in trends(self.log, self.readings, self._first_unbroken_row):
+            yield _Clue(kinds()[id], "warning", row)
+
+    def _account_for(self, hit: Hit) -> None:
+        rows = self.log.rows
+        self._accounted_for.update(map(form_of, rows[hit.row : hit.last_row + 1]))
+        if hit.row and rows[hit.row - 1].endswith(":"):  # The message began on the row before.
+            self._accounted_for.add(form_of(rows[hit.row - 1]))
+
+    def _unknown(self, rows: list[int]) -> list[int]:
+        return [row for row in rows if form_of(self.log.rows[row]) not in self._accounted_for]
+
+    def _survived(self, row: int) -> bool:
+        return steps_after(row, self.readings) >= _STEPS_THAT_SHOW_SURVIVAL
+
+    def _best_of_each_kind(self) -> list[_Clue]:
+        fatal = [clue.row for clue in self.clues if clue.level == "error"] + self.exceptions
+        failed = any(not self._survived(row) for row in fatal)
+        clues = [
+            # An error that the job got over is not what ended it.
+            replace(clue, level="warning")
+            if failed and clue.level == "error" and self._survived(clue.row)
+            else clue
+            for clue in self.clues
+            if clue.level != "hint" or not failed
+        ]
+        clues.sort(key=lambda c: (_LEVELS.index(c.level), not is_exception(self.log.rows[c.row]), c.row))
+        best = {clue.kind.id: clue for clue in reversed(clues)}
+        return list(best.values())
+
+    def _reason_for(self, clue: _Clue, clues: list[_Clue]) -> str | None:
+        """Why a clue is only a consequence, if it is."""
+        for other in clues:
+            if clue.kind.id in other.kind.explains and other.level != "hint":
+                return f"It follows from {other.kind.id}."
+        if not clue.symptom:
+            return None
+        earlier = [other.row for other in clues if other.level == "error" and not other.symptom]
+        earlier += [row for row in self.exceptions if not _ABOUT_THE_NETWORK.search(self.log.plain_rows[row])]
+        began = min(other.row for other in self.clues if other.kind is clue.kind)
+        precedes = any(clue.kind.id in other.kind.precedes for other in clues)
+        if not precedes and (rows := [row for row in earlier if row < began and not self._survived(row)]):
+            return f"It came after the error on line {self.log.numbers[min(rows)]}."
+        return None
+
+    def _rank(self, clue: _Clue, clues: list[_Clue]) -> tuple[int, int, int]:
+        """Errors first, then by place; but a cause takes the place of what it brought about."""
+        after = (*clue.kind.explains, *clue.kind.precedes) if clue.level != "hint" else ()
+        return min(
+            (_LEVELS.index(other.level), other.row, other is clue)
+            for other in clues
+            if other is clue or other.kind.id in after
+        )
+
+    def _ends_the_job(self, clue: _Clue, clues: list[_Clue]) -> bool:
+        return self._rank(clue, clues)[0] == 0
+
+    def _finding(self, clue: _Clue, toolkit: str) -> Finding:
+        kind, quote = clue.kind, self._quote(clue.row, clue.column)
+        severity = "error" if clue.level == "error" else "warning"
+        return Finding(kind.id, severity, *quote, kind.cause, kind.toolkits.get(toolkit, kind.fix))
+
+    def _quote(self, row: int, column: int = 0) -> tuple[int, str]:
+        text = self.log.rows[row]
+        if text.endswith(":") and is_exception(text):
+            text = " ".join(self.log.rows[row : row + 2])
+        # Cutting comes second, as half a secret would not be recognised.
+        text = without_secrets(text)
+        start = 0 if column < _QUOTE_WIDTH // 2 else max(min(column - 60, len(text) - _QUOTE_WIDTH), 0)
+        end = start + _QUOTE_WIDTH
+        return self.log.numbers[row], "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
