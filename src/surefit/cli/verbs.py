@@ -201,4 +201,5 @@ def _status_line(state: Mapping[str, Any]) -> str:
     why = {"dead": " Its process ended without warning.", "failed": " log.txt says why."}.get(
         state["status"], ""
     )
-    return f"{line}.{why} The same train command goes on from step {state['saved_step']}."
+    resumes = f"goes on from step {state['saved_step']}" if state["saved_step"] else "starts it again"
+    return f"{line}.{why} The same train command {resumes}."

@@ -118,7 +118,7 @@ def check_bad_share(
     where = " and ".join(corpus.name for corpus in corpora if corpus.faults)
     by_kind = ", ".join(f"{count:,} {id}" for id, count in kinds.most_common())
     tally = f"{bad:,} of {counted(rows, 'row')} cannot be used ({by_kind})"
-    mend = "Mend or remove the rows named above" + (f" (all are in {listed_in})" if listed_in else "")
+    mend = "Mend or remove the bad rows" + (f" (all are in {listed_in})" if listed_in else "")
     for corpus in corpora:
         if len(corpus.faults) == len(corpus):
             cause = f"none of its rows can be used: {tally}" if len(corpus) else "there are no rows here"

@@ -281,12 +281,8 @@ class Leader(NodeBase):
         if self._stop_code is None:
             self._stop_code, self._stop_time = code, self.now
             self._tell_workers({"event": "stop"})
-            self._record(
-                {
-                    "event": "note",
-                    "text": f"Stopping on {cause}, after saving. Ctrl-C again quits without saving.",
-                }
-            )
+            text = f"Stopping on {cause.replace('SIGINT', 'Ctrl-C')}, after saving."
+            self._record({"event": "note", "text": f"{text} Ctrl-C again quits without saving."})
         elif cause == "SIGINT" and self.now - self._stop_time > 1:  # Launchers repeat a signal at once.
             raise Ending(self._stop_code)
 
