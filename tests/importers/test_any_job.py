@@ -41,7 +41,7 @@ SPELLINGS = {
     ' --langs hi --mono_src "%D%\\train.hi" ^\r\n --lr 1e-4\r\npause\r\n',
     "job.ps1": '$D = "my data"\npython .\\pretrain_nmt.py -g 2 `\n'
     ' --langs hi --mono_src "$D\\train.hi" --lr 1e-4',
-    "page.txt": "!python pretrain_nmt.py -g\u00a02 \n--langs hi –mono_src “my data/train.hi”\n--lr 1e-4",
+    "page.txt": "```sh\n!python pretrain_nmt.py -g\u00a02 \n--langs hi –mono_src “my data/train.hi”\n--lr 1e-4\n```",
     "one_line.txt": "python pretrain_nmt.py -g 2 \\ --langs hi \\ --mono my\\ data/train.hi \\ --lr 1e-4",
 }
 

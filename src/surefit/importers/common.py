@@ -90,9 +90,8 @@ def run_folder(job: Job, keys: Keys, *written: str) -> None:
 def _can_make(path: Path) -> bool:
     above = next((folder for folder in path.parents if exists(folder)), path)
     is_elsewhere = above == above.parent or (above != path.parent and above.name in ("home", "Users"))
-    is_valid = all(len(os.fsencode(part)) < 200 for part in path.parts) and not re.search(
-        "[$`]|%\\w+%", str(path)
-    )
+    # Too long a name, a control character, or a variable that was never filled in.
+    is_valid = not re.search(r"[^/\\]{200}|[\x00-\x1f$`]|%\w+%", str(path))
     return is_valid and not is_elsewhere and is_folder(above) and os.access(above, os.W_OK)
 
 

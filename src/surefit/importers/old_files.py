@@ -16,7 +16,8 @@ from surefit.importers.shell import LONGEST
 from surefit.report.wording import short_path
 
 _DEEPEST = 20
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*')
+_OTHER_FILE = "Check that this is the file you meant."
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|```\w*')
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -31,26 +32,30 @@ def read_config(path: Path) -> dict[str, Any]:
     return values
 
 
-_OTHER_FILE = "Check that this is the file you meant."
-
-
 def _read_json(path: Path) -> dict[str, Any]:
-    """Coqui's older configs have `//` comments."""
+    """Coqui's older configs have `//` comments, and a pasted one may have a Markdown fence."""
     text = _STRING_OR_COMMENT.sub(lambda found: found[1] or "", read_text(path, LONGEST))
     try:
         values = json.loads(text)
     except json.JSONDecodeError as error:
         cause = f"this is not valid JSON, at line {error.lineno}, column {error.colno}: {error.msg}"
-        fix = (
-            'Correct it there. A copy from a web page may have lost the backslash of a \\", and a Windows '
-            "path needs forward slashes."
-        )
+        fix = _json_fix(text, error)
         raise refuse("settings-unreadable", f"{path}:{error.lineno}", cause, fix) from error
     except (ValueError, RecursionError):
         values = None
     if not isinstance(values, dict):
         raise refuse("settings-unreadable", path, "the file does not hold keys with values", _OTHER_FILE)
     return values
+
+
+def _json_fix(text: str, error: json.JSONDecodeError) -> str:
+    if not text.strip():
+        return f"The file is empty. {_OTHER_FILE}"
+    if re.search(r",\s*[}\]]", text[max(error.pos - 200, 0) : error.pos + 200]):
+        return "Remove the comma before the closing bracket."
+    if "escape" in error.msg:
+        return "Write a Windows path with forward slashes."
+    return 'Correct it there. A copy from a web page may have lost the backslash of a \\".'
 
 
 def named_config(job: Job, key: str, written: str) -> tuple[dict[str, Any], str]:

@@ -30,7 +30,7 @@ _PIECE = re.compile(
       | (?P<joint>[\\^`][ \t]*\n(?=[^\s-]))""",
     re.VERBOSE,
 )
-_REMARK = re.compile(r"^[ \t]*(?:@?rem\b|::).*$", re.IGNORECASE | re.MULTILINE)
+_REMARK = re.compile(r"^[ \t]*(?:@?rem\b|::|```).*$", re.IGNORECASE | re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{(\w+)(?::?-([^}]{0,500}))?\}|\$(?:env:)?(\w+)|%(\w+)%|%(~dp0)")
 _ASSIGNMENT = re.compile(r"(?:\$(?:env:)?)?([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _POWERSHELL_ASSIGNMENT = re.compile(r"^([ \t]*\$(?:env:)?\w+)[ \t]*=[ \t]*", re.MULTILINE)
