@@ -41,7 +41,8 @@ SPELLINGS = {
     ' --langs hi --mono_src "%D%\\train.hi" ^\r\n --lr 1e-4\r\npause\r\n',
     "job.ps1": '$D = "my data"\npython .\\pretrain_nmt.py -g 2 `\n'
     ' --langs hi --mono_src "$D\\train.hi" --lr 1e-4',
-    "page.txt": "```sh\n!python pretrain_nmt.py -g\u00a02 \n--langs hi –mono_src “my data/train.hi”\n--lr 1e-4\n```",
+    "page.txt": "```sh\n!python pretrain_nmt.py -g\u00a02 \n"
+    "--langs hi –mono_src “my data/train.hi”\n--lr 1e-4\n```",
     "one_line.txt": "python pretrain_nmt.py -g 2 \\ --langs hi \\ --mono my\\ data/train.hi \\ --lr 1e-4",
 }
 
@@ -222,6 +223,8 @@ def test_no_file_is_overwritten():
         ("python main.py --data imagenet", "not a training command"),
         (f'{PLAIN} --model_path "open', "never closed"),
         ("A=aaaaaaaaaa;" + "A=$A$A;" * 40, "expand to more than"),
+        ("a" + "\\ a" * 300_000, "a word is over"),
+        ("a;" * 400_000, "far longer"),
         (PLAIN + " --x" * 6000, "more than 5,000"),
     ],
     ids=lambda text: text[:20],

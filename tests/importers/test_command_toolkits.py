@@ -62,9 +62,10 @@ def test_a_yanmtt_checkpoint_is_replaced_by_its_deploy_folder():
     assert "model-unsupported" not in Imported(command).has({"model.name": "old/bart_deploy"}).warnings
 
 
-def test_the_run_folder_never_shadows_the_hub_model():
-    job = Imported(f"{PARALLEL} {INDICBART} --model_path ai4bharat/IndicBART")
-    job.has({"run.out": "ai4bharat/IndicBART-surefit"})
+@pytest.mark.parametrize("below", ["", "/model"])
+def test_the_run_folder_never_shadows_the_hub_model(below):
+    job = Imported(f"{PARALLEL} {INDICBART} --model_path ai4bharat/IndicBART{below}")
+    job.has({"run.out": f"ai4bharat/IndicBART-surefit{below}"})
 
 
 def test_yolov7_keeps_its_total_batch_and_leaves_its_weights():

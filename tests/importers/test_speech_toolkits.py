@@ -58,6 +58,8 @@ def test_coqui_warmup_in_epochs_is_not_reproduced():
     write_table("corpus/metadata.csv", 800, header="", row="take_{}|Words.|Words.")
     job = Imported(coqui_config()).has({"optim.warmup": None, "optim.lr": 1e-4})
     assert "25.0%" in job.warnings["warmup-in-epochs"]["cause"]
+    job = Imported(coqui_config(changes={"lr_scheduler": None})).has({"optim.schedule": "constant"})
+    assert "warmup-in-epochs" not in job.warnings
     changes = {"scheduler_after_epoch": False, "lr_scheduler_params.warmup_steps": 4000}
     assert (
         "warmup-in-epochs" not in Imported(coqui_config(changes=changes)).has({"optim.warmup": 0.04}).warnings

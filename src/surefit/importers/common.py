@@ -76,9 +76,12 @@ def run_folder(job: Job, keys: Keys, *written: str) -> None:
     else:
         why = ""
     model = str(job.values.get("model.name"))
-    # A folder named like a hub model would be taken for that model.
+    namesake = job.places.bases[0] / model
+    if path.is_relative_to(namesake) and not exists(namesake):
+        path = Path(f"{namesake}-surefit", path.relative_to(namesake))
+        why = "A folder with the model's name would be taken for the model."
     wanted, number = path, 1
-    while not _is_free(path) or path in (Path(model), job.places.bases[0] / model):
+    while not _is_free(path):
         path = wanted.parent / f"{wanted.name}-surefit{'' if number == 1 else f'-{number}'}"
         why, number = "The old name is taken, and what is there is left alone.", number + 1
     if why:

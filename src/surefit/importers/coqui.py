@@ -213,8 +213,8 @@ def _optimiser(job: Job, updates: float | None) -> None:
         job.carry("optimizer_params.betas", {"optim.beta1": betas[0], "optim.beta2": betas[1]})
     if job.text("optimizer") == "AdamW":
         job.carry("optimizer", {}, "surefit uses AdamW too.")
-    scheduler = job.text("lr_scheduler", "NoamLR")
-    if job.has("lr_scheduler") and scheduler in _SCHEDULES:
+    scheduler = "ConstantLR" if job.is_blank("lr_scheduler") else job.text("lr_scheduler", "NoamLR")
+    if scheduler in _SCHEDULES:
         job.carry("lr_scheduler", {"optim.schedule": _SCHEDULES[scheduler]})
     if scheduler != "NoamLR":
         return

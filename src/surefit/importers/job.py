@@ -96,6 +96,10 @@ class Job:
     def has(self, keys: Keys) -> bool:
         return any(self.get(key) is not None for key in _split(keys))
 
+    def is_blank(self, key: str) -> bool:
+        """Given, but as null or empty."""
+        return folded(key) in self._current and self.get(key) is None
+
     def text(self, key: str, default: str = "") -> str:
         value = self.get(key)
         if isinstance(value, bool | list | dict):

@@ -9,10 +9,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefit.core.problems import refuse
+from surefit.core.problems import SurefitError, refuse
 
 LONGEST = 1_000_000
 """Characters in a script, and in all that its variables expand to."""
+_LONGEST_WORD = 100_000
+_MOST_TOKENS = 100_000
+"""Words, gaps and line ends."""
 
 _AS_TYPED = str.maketrans("“”‘’\u00a0", "\"\"'' ", "\u200b\ufeff")
 _TOKEN = re.compile(
@@ -84,8 +87,10 @@ class _Splitter:
 
     def commands(self) -> Iterator[tuple[int, list[str]]]:
         words: list[str] = []
-        first_line = 1
+        first_line, tokens = 1, 0
         while self._at < len(self._text):
+            if (tokens := tokens + 1) > _MOST_TOKENS:
+                raise self._too_much("it is far longer than a training script")
             if token := _TOKEN.match(self._text, self._at):
                 self._pass(token)
                 if token["end"] and words:
@@ -101,11 +106,13 @@ class _Splitter:
         """One word, or several if it is only a variable that holds flags."""
         start, word = self._at, ""
         while piece := _PIECE.match(self._text, self._at):
+            if piece.end() - start > _LONGEST_WORD:
+                raise self._too_much(f"a word is over {_LONGEST_WORD:,} characters long")
             if piece["escaped"] == " " and "\\" in word:  # The end of a Windows folder's name.
                 word += "\\"
                 self._at += 1
                 break
-            if piece["escaped"] == "$" and re.fullmatch(r"[A-Za-z]:.*|.*\\.*", word):
+            if piece["escaped"] == "$" and ("\\" in word or word[1:2] == ":"):
                 word += "\\"
                 self._at += 1
                 continue
@@ -127,6 +134,9 @@ class _Splitter:
             word.split() if _VARIABLE.fullmatch(self._text, start, self._at) and word[:1] in "-" else [word]
         )
 
+    def _too_much(self, cause: str) -> SurefitError:
+        return refuse("import-unreadable", self._source, cause, "Give the training command itself.")
+
     def _pass(self, found: re.Match[str]) -> None:
         self._line += found[0].count("\n")
         self._at = found.end()
@@ -137,8 +147,7 @@ class _Splitter:
             filled = self._variables.get(name, found[0] if found[2] is None else found[2])
             self._expanded += len(filled)
             if self._expanded > LONGEST:
-                cause = f"its variables expand to more than {LONGEST:,} characters"
-                raise refuse("import-unreadable", self._source, cause, "Give the training command itself.")
+                raise self._too_much(f"its variables expand to more than {LONGEST:,} characters")
             return filled
 
         return _VARIABLE.sub(value, text)

@@ -37,7 +37,7 @@ UNSUPPORTED = {
     "*_dataset.args.min_duration": "A short clip is left out only if its transcript cannot fit it.",
     "val_dataset.args.max_duration": "data.max_seconds holds for validation too.",
     "huggingface.*": "surefit uploads nothing. `hf upload` can send the run's model/ folder.",
-    "preload": "A .tar checkpoint is not read. Give --model the folder of huggingface.args.local_dir.",
+    "preload": "A .tar checkpoint is not read.",
 }
 
 
@@ -69,6 +69,9 @@ def convert(job: Job) -> None:
     job.values["model.name"] = _SHIPPED_MODEL
     if job.has("meta.pretrained_path"):
         job.carry("meta.pretrained_path", {"model.name": common.model_name(job, "meta.pretrained_path")})
+    if job.has("preload"):
+        fix = "Give train --model with the folder that huggingface.args.local_dir names."
+        job.warn("model-unsupported", "preload", "the new job does not start from these weights", fix)
     name = job.text("meta.name", "asr")
     common.run_folder(job, "meta.save_dir meta.name", job.text("meta.save_dir", "runs"), name)
     job.copy(

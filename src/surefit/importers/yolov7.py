@@ -12,7 +12,7 @@ from surefit.importers.places import is_file
 from surefit.report.wording import short_path
 
 NAME = "YOLOv7 pose"
-_BACKBONE = "microsoft/resnet-18"
+_BACKBONE = "microsoft/resnet-50"
 _STRIDE = 32
 _AUGMENTATION = {
     "degrees": "rotate",
@@ -149,8 +149,10 @@ def _files(job: Job) -> None:
             job.warn("import-incomplete", key, f"there is no file {job.text(key)}", fix)
         if path:
             _add_file(job, key, old_files.read_config(path), short_path(path))
-    read_as_is = "train val path nc names kpt_shape flip_idx kpt_names skeleton sigmas"
-    job.carry([f"data.{key}" for key in read_as_is.split()], {}, "surefit reads the data file as it is.")
+    read_as_is = "train val path nc nkpt names kpt_shape flip_idx kpt_names skeleton sigmas"
+    why = "surefit reads the data file as it is. An image with no label file is background, as it was."
+    job.values["data.unlabelled"] = "background"
+    job.carry([f"data.{key}" for key in read_as_is.split()], {"data.unlabelled": "background"}, why)
 
 
 def _model(job: Job) -> None:
