@@ -32,6 +32,7 @@ def test_help_imports_nothing_slow():
         (["check", "asr", "--train", "a.csv", "data.limt=3"], "Did you mean data.limit?"),
         (["train", "asr"], "--train"),
         (["eval", "./nowhere/at/all", "--data", "a.csv"], "no such folder"),
+        (["import", "python", "train.py", "--data", "x"], "Put `--` before"),
         (["status", "."], "not a run folder"),
     ],
 )

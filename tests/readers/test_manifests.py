@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from surefit.core.problems import SurefitError
 from surefit.data.speech import audio_inputs
 from surefit.data.speech.listing import parse_seconds
+from surefit.data.speech.locate import Locator
 from tests.readers.sounds import (
     Listener,
     fault_places,
@@ -197,3 +198,11 @@ def test_predict_refuses_all_absent_inputs_together(tmp_path):
         audio_inputs([str(tmp_path / "tolk.wav"), str(tmp_path / "empty")])
     assert [problem.id for problem in caught.value.problems] == ["data-path-missing", "empty-dataset"]
     assert "talk.wav?" in caught.value.problems[0].fix
+
+
+def test_a_common_voice_clip_that_was_converted_is_found_as_wav(tmp_path):
+    (tmp_path / "clips").mkdir()
+    for name in ("a.wav", "b.wav", "b.mp3"):
+        (tmp_path / "clips" / name).touch()
+    found = [Locator().find(tmp_path / "train.tsv", name) for name in ("a.mp3", "b.mp3", "c.mp3", "a.flac")]
+    assert [file and file.name for file in found] == ["a.wav", "b.mp3", None, None]

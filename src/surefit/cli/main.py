@@ -218,7 +218,9 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):  # Windows would use its legacy code page for pipes.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # torch's older launcher adds this to every command; the environment says the same.
-    arguments = [word for word in sys.argv[1:] if not re.fullmatch(r"--local[-_]rank=\d+", word)]
+    arguments = sys.argv[1:]
+    if arguments[:1] != ["import"]:
+        arguments = [word for word in arguments if not re.fullmatch(r"--local[-_]rank=\d+", word)]
     usage_error: Any = typer.BadParameter.__base__  # typer does not export it.
     try:
         code = app(arguments or ["--help"], prog_name="surefit", standalone_mode=False)

@@ -139,7 +139,9 @@ def misuse(error: Any, json: bool) -> int:
         if option not in options and options:
             cause = f"there is no flag {option}"
             guess = _FOREIGN_FLAGS.get(option) or nearest(option, options)
-            if "." in option:
+            if context.info_name == "import":
+                fix = "Put `--` before the old command: surefit import -- python train.py ..."
+            elif "." in option:
                 fix = f"Settings take no dashes: write {option.lstrip('-')}=VALUE."
             elif guess in options:
                 fix = f"Did you mean {guess}? {fix}"

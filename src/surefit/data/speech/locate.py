@@ -52,12 +52,14 @@ class Locator:
         candidates = self._candidates(listed_in, folder + slash)
         has_suffix = name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
         names = (name,) if has_suffix else (*(name + suffix for suffix in _USUAL_SUFFIXES), name)
-        for folder in candidates.folders:
-            for name in self._spellings(folder, names):
-                if status := _status(folder, name):
-                    candidates.used = candidates.used or folder
-                    return Found(folder, name, status, candidates.used)
-        return None
+        for place in candidates.folders:
+            for spelling in self._spellings(place, names):
+                if status := _status(place, spelling):
+                    candidates.used = candidates.used or place
+                    return Found(place, spelling, status, candidates.used)
+        # Other toolkits make people convert Common Voice's clips, and its tables keep the old names.
+        converted = self.find(listed_in, path[:-4] + ".wav") if name.endswith(".mp3") else None
+        return converted if converted and Path(converted.folder).name == "clips" else None
 
     def _spellings(self, folder: str, names: tuple[str, ...]) -> Iterator[str]:
         yield from names
