@@ -1,0 +1,115 @@
+"""An index of labelled images. The labels are held in memory; the images stay on disk."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefit.core.problems import Problem
+from surefit.data.corpus import Corpus, row_hash
+from surefit.data.pose.skeleton import Skeleton
+from surefit.media.image import Size
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Objects:
+    """The objects in one image. Its top left corner is (0, 0), so the first pixel's centre is (0.5, 0.5)."""
+
+    classes: NDArray[np.int64]
+    boxes: Floats
+    """Left, top, right and bottom."""
+    points: Floats
+    """For each object and keypoint: x, y, and 0 if it is unlabelled, 1 if hidden or 2 if visible."""
+    areas: Floats
+    """The area of the object itself, or 0 if only its box is known."""
+    crowds: NDArray[np.bool_]
+    """A crowd is a region in which finding an object is neither right nor wrong."""
+
+    @classmethod
+    def none(cls, keypoints: int) -> "Objects":
+        return cls(
+            np.zeros(0, np.int64),
+            np.zeros((0, 4)),
+            np.zeros((0, keypoints, 3)),
+            np.zeros(0),
+            np.zeros(0, bool),
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence["Objects"]) -> "Objects":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Objects":
+        return Objects(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def stretched(self, x: float, y: float) -> "Objects":
+        return replace(
+            self, boxes=self.boxes * (x, y, x, y), points=self.points * (x, y, 1), areas=self.areas * x * y
+        )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An image as its data set describes it."""
+
+    image: Path
+    where: str
+    objects: Objects
+    extent: Size | None = (1, 1)
+    """The width and height of the image in the labels' units. None if they are pixels, of an unstated size."""
+    fault: Problem | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    """What an image's file turned out to hold."""
+
+    size: Size
+    content: int
+
+
+class PoseCorpus(Corpus):
+    def __init__(
+        self, name: str, skeleton: Skeleton, entries: Sequence[Entry], images: Sequence[Found | Problem]
+    ) -> None:
+        self.name, self.skeleton = name, skeleton
+        self.images = [entry.image for entry in entries]
+        self._places = [entry.where for entry in entries]
+        self.sizes = np.ones(len(entries), np.float32)
+        self.keys = np.array(list(map(_key, entries)), np.uint64)
+        self.contents = np.zeros(len(entries), np.uint64)
+        self.faults = {row: entry.fault for row, entry in enumerate(entries) if entry.fault}
+        self.image_sizes: list[Size] = [(0, 0)] * len(entries)
+        self.objects = [entry.objects for entry in entries]
+        """In the pixels of the upright image."""
+        for row, (entry, found) in enumerate(zip(entries, images, strict=True)):
+            if isinstance(found, Problem):
+                self.faults[row] = found.at(entry.where)
+            else:
+                self.contents[row], self.image_sizes[row] = found.content, found.size
+                self._fit_labels(row, entry.extent or found.size, found.size)
+
+    def where(self, example: int) -> str:
+        return self._places[example]
+
+    def _fit_labels(self, row: int, extent: Size, size: Size) -> None:
+        if extent not in ((1, 1), size):
+            cause = "the labels are for an image of {} by {}, but it is {} by {}".format(*extent, *size)
+            fix = "Use the image that was labelled, or correct its width and height and its labels."
+            if extent == size[::-1]:
+                fix = "It was labelled without its EXIF rotation. Remove that tag from the image."
+            self.reject(row, "image-size-mismatch", cause, fix)
+        self.objects[row] = self.objects[row].stretched(size[0] / extent[0], size[1] / extent[1])
+
+
+def _key(entry: Entry) -> int:
+    objects = entry.objects
+    labels = (objects.classes.astype("<i8"), objects.boxes.astype("<f4"), objects.points.astype("<f4"))
+    return row_hash(entry.image.name, *(array.tobytes() for array in labels))

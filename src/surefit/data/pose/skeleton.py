@@ -1,0 +1,70 @@
+"""What a data set says of its classes and keypoints."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+MOST_KEYPOINTS = 1000
+MOST_CLASSES = 10_000
+DEFAULT_SIGMA = 0.07
+"""About the mean of COCO's."""
+
+_PAIRED_PARTS = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_PAIRED_SIGMAS = (0.025, 0.035, 0.079, 0.072, 0.062, 0.107, 0.087, 0.089)
+COCO_NAMES = ("nose", *(f"{side}_{part}" for part in _PAIRED_PARTS for side in ("left", "right")))
+COCO_SIGMAS = (0.026, *(sigma for sigma in _PAIRED_SIGMAS for _ in range(2)))
+_COCO_LINKS = (
+    *((0, 1), (0, 2), (1, 3), (2, 4), (5, 6), (5, 7), (7, 9), (6, 8), (8, 10)),
+    *((5, 11), (6, 12), (11, 12), (11, 13), (13, 15), (12, 14), (14, 16)),
+)
+_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    classes: tuple[str, ...]
+    """A class that the data does not name goes by its number. So does a keypoint."""
+    keypoints: tuple[str, ...]
+    mirror: tuple[int, ...] = ()
+    """The keypoint that each becomes in a mirror. Empty if that is not known."""
+    links: tuple[tuple[int, int], ...] = ()
+    """The pairs of keypoints that pictures join with a line."""
+    sigmas: tuple[float, ...] = ()
+    category_ids: tuple[int, ...] = ()
+    """Each class's id in the COCO file that it came from."""
+
+    def completed(self) -> "Skeleton":
+        """With what follows from the names. Seventeen unnamed points on a person are COCO's."""
+        names = self.keypoints
+        if names == numbered(len(COCO_NAMES)) and [name.lower() for name in self.classes] == ["person"]:
+            names = COCO_NAMES
+        is_coco = [_words(name) for name in names] == [_words(name) for name in COCO_NAMES]
+        return replace(
+            self,
+            keypoints=names,
+            mirror=self.mirror or mirror_by_name(names),
+            links=self.links or (_COCO_LINKS if is_coco else ()),
+            sigmas=self.sigmas or (COCO_SIGMAS if is_coco else ()),
+        )
+
+
+def numbered(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
+
+
+def is_named(names: Sequence[str]) -> bool:
+    return tuple(names) != numbered(len(names))
+
+
+def mirror_by_name(names: Sequence[str]) -> tuple[int, ...]:
+    """Pairs such as `left_eye` and `right_eye`, or `EarL` and `EarR`. Nothing if any side lacks its twin."""
+    places = {_words(name): place for place, name in enumerate(names)}
+    twins = [tuple(_OTHER_SIDE.get(word, word) for word in words) for words in places]
+    if len(places) < len(names) or twins == list(places) or not places.keys() >= set(twins):
+        return ()
+    return tuple(places[twin] for twin in twins)
+
+
+def _words(name: str) -> tuple[str, ...]:
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z]|[0-9])", " ", name).lower()
+    return tuple(re.findall(r"left|right|[^\W_]+?(?=left|right|[\W_]|$)", parted))

@@ -1,0 +1,113 @@
+"""YOLO data sets: images, each with a label file of the same name."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from surefit.core.problems import Problem, SurefitError, refuse, warning
+from surefit.core.reporter import Reporter
+from surefit.core.units import counted
+from surefit.data.pose.corpus import Entry, Objects
+from surefit.data.pose.data_yaml import DataYaml
+from surefit.data.pose.files import files_under, listed_files
+from surefit.data.pose.labels import Row, Shape, infer_shape, objects_of, read_rows
+from surefit.data.pose.skeleton import MOST_KEYPOINTS, Skeleton, numbered
+from surefit.media.image import is_image
+
+_SHOWN = 3
+
+
+class YoloReader:
+    def __init__(self, encoding: str | None, unlabelled_is_background: bool, reporter: Reporter) -> None:
+        self._encoding, self._reporter = encoding, reporter
+        self._unlabelled_is_background = unlabelled_is_background
+
+    def read(
+        self, sources: Sequence[Path], described: DataYaml | None, keypoints: int | None
+    ) -> tuple[Skeleton, list[Entry]]:
+        """`keypoints` is the count to expect where nothing states it."""
+        images = [image for source in sources for image in self._images(source, described)]
+        if not images:
+            fix = "Give a data.yaml, a COCO json file, or a folder of images that has `labels` beside it."
+            raise refuse("empty-dataset", sources[0], "there are no images in it", fix)
+        self._reporter.phase(f"reading the labels of {sources[0]}", len(images))
+        labels = [self._rows(image) for image, _ in images]
+        shape = _shape(labels, described, keypoints, sources[0])
+        classes = described.classes() if described else ()
+        entries, strays = [], []
+        for (image, where), rows in zip(images, labels, strict=True):
+            objects, fault = Objects.none(shape.keypoints), None
+            try:
+                if isinstance(rows, Problem):
+                    raise SurefitError(rows)
+                objects, outside = objects_of(rows, shape, len(classes))
+                strays += outside
+            except SurefitError as error:
+                fault = error.problems[0]
+            entries.append(Entry(image, where, objects, fault=fault))
+        if strays:
+            verb = "is" if len(strays) == 1 else "are"
+            cause = f"{counted(len(strays), 'keypoint')} outside the image {verb} taken as unlabelled"
+            fix = (
+                "Nothing to do, unless the labels are wrong. This is the first; the rest of each row is used."
+            )
+            self._reporter.problem(warning("pose-coords-out-of-range", strays[0], cause, fix))
+        classes = classes or numbered(1 + max(int(entry.objects.classes.max(initial=0)) for entry in entries))
+        if described:
+            return described.skeleton(classes, shape.keypoints), entries
+        return Skeleton(classes, numbered(shape.keypoints)), entries
+
+    def _images(self, source: Path, described: DataYaml | None) -> list[tuple[Path, str]]:
+        if source.is_dir():
+            return [(image, str(image)) for image in files_under(source, is_image)]
+        bases = described.bases if described else [source.parent.parent]
+        return listed_files(source, bases, self._encoding, self._reporter.problem)
+
+    def _rows(self, image: Path) -> list[Row] | Problem:
+        self._reporter.advance()
+        tried = label_paths(image)
+        if found := next(filter(os.path.isfile, tried), None):
+            try:
+                return read_rows(found, self._encoding)
+            except SurefitError as error:
+                return error.problems[0]
+        if self._unlabelled_is_background:
+            return []
+        fix = (
+            "Write it. If the image shows no object, leave the file empty or set data.unlabelled=background."
+        )
+        return Problem("labels-not-found", str(image), f"there is no label file {tried[0]}", fix)
+
+
+def label_paths(image: Path) -> list[Path]:
+    """Under `labels` in place of `images`, or else beside the image."""
+    *folders, name = image.absolute().parts
+    name = f"{name.rpartition('.')[0] or name}.txt"
+    places = [place for place, folder in enumerate(folders) if folder.lower() == "images"]
+    swapped = [
+        Path(*folders[:place], labels, *folders[place + 1 :], name)
+        for place in reversed(places)
+        for labels in ("labels", "Labels")
+    ]
+    return [*swapped, Path(*folders, name)]
+
+
+def _shape(
+    labels: Sequence[list[Row] | Problem], described: DataYaml | None, expected: int | None, source: Path
+) -> Shape:
+    count, values = described.shape() if described else (None, None)
+    if count and values:
+        return Shape(count, values, "as kpt_shape says")
+    rows = [row for rows in labels if not isinstance(rows, Problem) for row in rows]
+    shape = infer_shape(rows, count or expected)
+    if count:
+        return Shape(count, shape.values if shape and shape.keypoints == count else 3, "as nkpt says")
+    if shape or expected:
+        return shape or Shape(expected or 0, 3, "as the model has")
+    cause = f"no label has from 1 to {MOST_KEYPOINTS:,} keypoints"
+    cause += f": this row has {len(rows[0][1])} numbers" if rows else ""
+    fix = "After the class and the box's 4 numbers, write x y v for each keypoint."
+    problems = [rows for rows in labels if isinstance(rows, Problem)][:_SHOWN]
+    raise SurefitError(
+        *problems, Problem("pose-keypoint-count", rows[0][0] if rows else str(source), cause, fix)
+    )

@@ -1,0 +1,105 @@
+"""Reading and writing video frames, through PyAV."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from surefit.core.problems import first_line, refuse
+from surefit.core.textfile import file_size
+from surefit.media.image import Pixels
+
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".mts", ".flv")
+# FFmpeg also knows playlists, which would make it open other files and addresses.
+_OPTIONS = {"format_whitelist": "mov,matroska,avi,asf,flv,mpeg,mpegts", "protocol_whitelist": "file"}
+_USUAL_RATE = 25
+
+
+def is_video(name: str) -> bool:
+    return name.lower().endswith(VIDEO_SUFFIXES)
+
+
+class VideoReader:
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        self._path, self._av = path, _pyav(path)
+        file_size(path)
+        with self._decoding():
+            self._container = stack.enter_context(
+                self._av.open(f"file:{path.absolute()}", options=_OPTIONS, metadata_errors="ignore")
+            )
+        if not self._container.streams.video:
+            raise refuse(
+                "video-unreadable", path, "the file has no pictures", "Check that it is the right one."
+            )
+        self._stream = self._container.streams.video[0]
+        self.rate = Fraction(self._stream.average_rate or _USUAL_RATE).limit_denominator(1001)
+        self.length: int = self._stream.frames
+        """The number of frames, or 0 if the file does not say."""
+
+    def frames(self) -> Iterator[tuple[float, Pixels]]:
+        """Each frame's time and pixels. A phone's rotation is applied."""
+        number = -1
+        with self._decoding():
+            for number, frame in enumerate(self._container.decode(self._stream)):
+                turns = round(getattr(frame, "rotation", 0) / 90)
+                pixels = np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), turns))
+                yield float(number / self.rate) if frame.time is None else frame.time, pixels
+            if number < 0:
+                raise ValueError("it has no frames")
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._av.FFmpegError, OSError, ValueError) as error:
+            cause = (
+                f"the video is damaged or cut short ({getattr(error, 'strerror', None) or first_line(error)})"
+            )
+            raise refuse(
+                "video-unreadable", self._path, cause, "Copy it again, or convert it to MP4."
+            ) from error
+
+
+class VideoWriter:
+    def __init__(self, path: Path, rate: Fraction, stack: ExitStack) -> None:
+        self._path, self._av = path, _pyav(path)
+        with self._encoding():
+            self._container = self._av.open(f"file:{path.absolute()}", "w", format="mp4")
+            codec = "libx264" if "libx264" in self._av.codecs_available else "mpeg4"
+            self._stream = self._container.add_stream(codec, rate, options={"preset": "veryfast"})
+        self._is_empty = True
+        stack.callback(self._close)
+
+    def add(self, pixels: Pixels) -> None:
+        with self._encoding():
+            if self._is_empty:  # The codecs need even sides.
+                self._stream.height, self._stream.width = (side + side % 2 for side in pixels.shape[:2])
+                self._is_empty = False
+            self._container.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(pixels, format="rgb24")))
+
+    def _close(self) -> None:
+        with self._encoding(), self._container:
+            if not self._is_empty:
+                self._container.mux(self._stream.encode())
+
+    @contextmanager
+    def _encoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (self._av.FFmpegError, OSError) as error:
+            cause = f"the video cannot be written: {first_line(error)}"
+            raise refuse(
+                "out-unusable", self._path, cause, "Free some space, or give another --out."
+            ) from error
+
+
+def _pyav(path: Path) -> Any:
+    try:
+        import av
+    except ImportError:
+        fix = 'Run `pip install "surefit[av]"`, or save the frames as images.'
+        raise refuse("extra-missing", path, "reading video needs the extra `av`", fix) from None
+    return av

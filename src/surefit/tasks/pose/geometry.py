@@ -1,0 +1,86 @@
+"""Moving an image and its labels together, by one affine map."""
+
+import math
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from surefit.data.pose.corpus import Floats, Objects
+from surefit.media.image import Pixels, Size
+
+# The loader has threads of its own, and OpenCV's would compete with them and with torch's.
+cv2.setNumThreads(0)
+
+GREY = 114
+_LEAST_SHARE_SHOWN = 0.4
+_NARROWEST = 2.0
+
+Affine = Floats
+"""Two rows of three: the new (x, y) is this times (x, y, 1)."""
+
+
+def placing(
+    source: Floats, target: Floats, zoom: float, degrees: float = 0, flips: tuple[bool, bool] = (False, False)
+) -> Affine:
+    """The map that takes the point `source` to `target`, and mirrors, turns and zooms about it."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    linear = zoom * np.array([[cos, -sin], [sin, cos]]) * np.where(flips, -1, 1)
+    return np.column_stack([linear, target - linear @ source])
+
+
+def size_of(pixels: Pixels) -> Size:
+    return pixels.shape[1], pixels.shape[0]
+
+
+def fitting(size: Size, side: int) -> Affine:
+    """The map that centres a whole image in a square, at a whole number of pixels from its edge."""
+    zoom = side / max(size)
+    return placing(np.zeros(2), (side - np.rint(zoom * np.array(size))) // 2, zoom)
+
+
+def warp(pixels: Pixels, affine: Affine, size: Size) -> Pixels:
+    between_centres = affine.copy()  # OpenCV counts from the centre of the first pixel.
+    between_centres[:, 2] += affine[:, :2].sum(axis=1) / 2 - 0.5
+    warped = cv2.warpAffine(pixels, between_centres, size, flags=cv2.INTER_LINEAR, borderValue=(GREY,) * 3)
+    return np.asarray(warped, np.uint8)
+
+
+def move(objects: Objects, affine: Affine, mirror: tuple[int, ...] = ()) -> Objects:
+    """The labels after the map. If it mirrors, left and right keypoints change places."""
+    linear, shift = affine[:, :2], affine[:, 2]
+    points = np.concatenate([objects.points[..., :2] @ linear.T + shift, objects.points[..., 2:]], axis=2)
+    if np.linalg.det(linear) < 0:
+        points = points[:, mirror]
+    boxes = _turned_boxes(objects, linear) + np.tile(shift, 2)
+    return replace(objects, boxes=boxes, points=points, areas=objects.areas * abs(np.linalg.det(linear)))
+
+
+def crop(objects: Objects, size: Size) -> Objects:
+    """What is left within an image. An object that is mostly cut off counts as a crowd: it teaches nothing."""
+    boxes = objects.boxes.clip(0, np.tile(size, 2))
+    shown, whole = (b[:, 2:] - b[:, :2] for b in (boxes, objects.boxes))
+    scraps = (shown.prod(axis=1) < _LEAST_SHARE_SHOWN * whole.prod(axis=1)) | (shown.min(axis=1) < _NARROWEST)
+    places = objects.points[..., :2]
+    kept = ((places >= 0) & (places <= size)).all(axis=2) & (objects.points[..., 2] > 0)
+    cropped = replace(
+        objects, boxes=boxes, points=objects.points * kept[..., None], crowds=objects.crowds | scraps
+    )
+    return cropped[shown.min(axis=1) > 0]
+
+
+def _turned_boxes(objects: Objects, linear: Floats) -> Floats:
+    """Turning a box's corners would make it up to twice too large.
+
+    So the object is taken to be its keypoints, thickened by an ellipse that fills the margin between them and
+    the box. That is exact for quarter turns. With no keypoints, it is the ellipse inside the box.
+    """
+    low, high = objects.boxes[:, None, :2], objects.boxes[:, None, 2:]
+    labelled = objects.points[..., 2:] > 0
+    inside = objects.points[..., :2].clip(low, high)
+    first = np.take_along_axis(inside, labelled.argmax(axis=1)[:, None], axis=1)
+    core = np.where(labelled, inside, first)
+    before, after = core.min(axis=1, keepdims=True) - low, high - core.max(axis=1, keepdims=True)
+    turned = (core + (after - before) / 2) @ linear.T
+    reach = np.sqrt(np.square((after + before) / 2) @ np.square(linear).T)[:, 0]
+    return np.concatenate([turned.min(axis=1) - reach, turned.max(axis=1) + reach], axis=1)

@@ -1,0 +1,55 @@
+"""The defaults that depend on the model and the data."""
+
+import statistics
+
+from torch import nn
+
+from surefit.data.pose import PoseCorpus
+from surefit.task import Recipe
+from surefit.tasks.pose.models import Design
+from surefit.tasks.pose.network import PoseNetwork
+from surefit.tasks.pose.settings import PoseSettings
+from surefit.tasks.pose.sizes import BUILT_IN
+
+_SIZE_RANGE, _SIZE_STEP = (128, 640), 32
+_WANTED_IMAGES = 30_000
+"""How many images a run of the default length shows, within bounds on its epochs."""
+_PIXEL_WEIGHTS_PER_PASS = 2e13
+"""Pixels times weights in one pass on a CPU: 16 images of 640 pixels for the smallest size."""
+
+
+def usual_size(corpus: PoseCorpus) -> int:
+    sides = [max(size) for size in corpus.image_sizes if max(size)] or [0]
+    side = round(statistics.median_low(sides) / _SIZE_STEP) * _SIZE_STEP
+    return min(max(side, _SIZE_RANGE[0]), _SIZE_RANGE[1])
+
+
+def pose_recipe(settings: PoseSettings, design: Design, network: PoseNetwork, examples: int) -> Recipe:
+    from_scratch = settings.model.name in BUILT_IN
+    weights = sum(weight.numel() for weight in network.parameters())
+    fitting = _PIXEL_WEIGHTS_PER_PASS / weights / design.image_size**2
+    return Recipe(
+        lr=_rate(design, network, from_scratch, weights),
+        epochs=min(max(round(_WANTED_IMAGES / examples), 30), 200),
+        # On little data, more updates gain more than smoother ones. Batch norm sets the lower bound.
+        smallest_batch=4,
+        largest_batch=64,
+        wanted_updates=4000,
+        fewest_updates=500 if from_scratch else 100,
+        micro_batch=min(max(round(fitting), 4), 16),
+        warmup=0.05,
+        weight_decay=0.05,
+        clip=10.0,
+        ema=0.999,
+        eval_cost=1.0,
+    )
+
+
+def _rate(design: Design, network: PoseNetwork, from_scratch: bool, weights: int) -> float:
+    backbone = network.backbone
+    if design.backbone and any(weight.requires_grad for weight in backbone.parameters()):
+        # Networks with batch norm bear a far higher rate before they forget what they knew.
+        return 5e-4 if any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules()) else 5e-5
+    return (3e-3 if design.backbone or weights < 15e6 else 1.5e-3) / (
+        1 if from_scratch or design.backbone else 3
+    )

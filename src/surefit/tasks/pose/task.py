@@ -1,0 +1,193 @@
+"""The pose task."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from surefit.core.memory import memory_left
+from surefit.core.problems import SurefitError, refuse
+from surefit.core.reporter import Reporter
+from surefit.core.units import counted
+from surefit.data.corpus import Ids
+from surefit.data.pose import PoseCorpus, PoseReader
+from surefit.media.image import Pixels, Size
+from surefit.task import Batch, Graph, Recipe, Request, Scores, Split, Task
+from surefit.tasks.pose.augment import Augmenter, Scene, fitted
+from surefit.tasks.pose.decoding import Detections, Detector
+from surefit.tasks.pose.export import pose_graph
+from surefit.tasks.pose.geometry import fitting, size_of, warp
+from surefit.tasks.pose.instances import Instance, instances_of, labels_as_instances
+from surefit.tasks.pose.loss import loss_sums
+from surefit.tasks.pose.matching import conform, sigmas_for
+from surefit.tasks.pose.models import Design, build_model, open_model, save_model
+from surefit.tasks.pose.network import PoseNetwork
+from surefit.tasks.pose.pictures import write_sheet
+from surefit.tasks.pose.predicting import Predictor
+from surefit.tasks.pose.recipe import pose_recipe, usual_size
+from surefit.tasks.pose.scenes import Scenes
+from surefit.tasks.pose.scores import pose_metrics
+from surefit.tasks.pose.settings import PoseSettings
+from surefit.tasks.pose.targets import Example, collate, counts_of, example_of
+
+_MIN_SCORE_SHOWN, _MIN_SCORE_SCORED = 0.25, 0.001
+_ILLUSTRATED = 8
+
+
+class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
+    unit = "images"
+    model: PoseNetwork
+
+    def __init__(self, settings: PoseSettings, reporter: Reporter) -> None:
+        super().__init__(settings, reporter)
+        self.metrics = dict.fromkeys(("ap", "ap50", "pck", "box_ap", "box_ap50"), "max")
+        self._reader = PoseReader(settings.data.encoding, settings.data.unlabelled == "background", reporter)
+        self._keypoints: int | None = None
+        self._training: tuple[PoseCorpus, Ids] | None = None
+        self._has_drawn_training = False
+
+    def read(self, source: Path, split: Split) -> PoseCorpus:
+        corpus = self._reader.read(source, split, self._keypoints)
+        self._keypoints = self._keypoints or len(corpus.skeleton.keypoints)
+        return corpus
+
+    def own_validation(self, source: Path) -> PoseCorpus | None:
+        return self._reader.own_validation(source, self._keypoints)
+
+    def build(self, train: PoseCorpus) -> None:
+        skeleton, data = train.skeleton, self.settings.data
+        self._adopt(*build_model(self.settings, skeleton, usual_size(train), self.reporter))
+        flips = (
+            ""
+            if skeleton.mirror
+            else " Images are not mirrored, as no left-right pairs (flip_idx) are known."
+        )
+        self.reporter.note(
+            f"The model finds {counted(len(skeleton.classes), 'class', 'classes')} and "
+            f"{counted(len(skeleton.keypoints), 'keypoint')}, at {self.design.image_size} pixels. "
+            f"Keypoint AP uses {sigmas_for(skeleton, data)[1]}."
+            + (flips if data.augment and (data.flip or data.flip_vertical) else "")
+        )
+
+    def open(self, folder: Path) -> None:
+        self._adopt(*open_model(folder, self.settings))
+
+    def _adopt(self, design: Design, network: PoseNetwork) -> None:
+        data, decode = self.settings.data, self.settings.decode
+        self.design, self.model, self._keypoints = design, network, len(design.skeleton.keypoints)
+        self.detector = Detector(network, decode.max_objects, decode.max_overlap)
+        self._augment = Augmenter(data, design.image_size, design.skeleton.mirror)
+        room = memory_left() / 10 if data.cache_gb is None else data.cache_gb * 1e9
+        self._scenes = Scenes(design.image_size, room)
+
+    def measure(self, corpus: PoseCorpus) -> None:
+        conform(corpus, self.design.skeleton)
+        sigmas_for(corpus.skeleton, self.settings.data)
+        if not corpus.faults and not any(objects.points[..., 2].any() for objects in corpus.objects):
+            cause = "none of its images has a labelled keypoint"
+            raise refuse("labels-not-found", corpus.name, cause, "Check that these are the right labels.")
+
+    def recipe(self, examples: int, total_size: float) -> Recipe:
+        return pose_recipe(self.settings, self.design, self.model, examples)
+
+    def repeats(self, corpus: PoseCorpus, ids: Ids) -> None:
+        # The corpus may also hold validation images, which must stay out of the mosaics.
+        self._training = corpus, ids
+
+    def load(
+        self, corpus: PoseCorpus, example: int, rng: np.random.Generator, training: bool
+    ) -> tuple[Example, Size]:
+        scene = self._scenes.get(corpus, example)
+
+        def another() -> Scene:
+            partner = int(rng.choice(self._training[1])) if self._training else example
+            try:
+                return scene if partner in corpus.faults else self._scenes.get(corpus, partner)
+            except SurefitError:  # It is reported when its own turn comes.
+                return scene
+
+        augmented = training and self.settings.data.augment
+        shown = self._augment(scene, another, rng) if augmented else fitted(scene, self.design.image_size)
+        return example_of(shown, rng), corpus.image_sizes[example]
+
+    def counts(self, example: tuple[Example, Size]) -> dict[str, float]:
+        return counts_of(example[0])
+
+    def collate(self, examples: Sequence[tuple[Example, Size]]) -> Batch:
+        return {**collate([example for example, _ in examples]), "sizes": [size for _, size in examples]}
+
+    def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
+        return loss_sums(self.model, self.model(_as_input(batch["pixels"])), batch)
+
+    def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
+        maps = self.model(_as_input(batch["pixels"]))
+        found = self._instances(self.detector.decode(maps), batch["sizes"], _MIN_SCORE_SCORED)
+        return loss_sums(self.model, maps, batch), found
+
+    def score(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
+        sigmas, _ = sigmas_for(corpus.skeleton, self.settings.data)
+        return Scores(pose_metrics([corpus.objects[id] for id in ids], outputs, sigmas))
+
+    def detect(self, pixels: Pixels, size: Size) -> list[Instance]:
+        """The objects in an image of `size`, which was shrunk to `pixels`."""
+        side = self.design.image_size
+        square = torch.from_numpy(warp(pixels, fitting(size_of(pixels), side), (side, side)))
+        found = self.detector(_as_input(square[None].to(self.device)))
+        return self._instances(found, [size], _MIN_SCORE_SHOWN)[0]
+
+    def _instances(
+        self, found: Detections, sizes: Sequence[Size], usual_score: float
+    ) -> list[list[Instance]]:
+        design, asked = self.design, self.settings.decode.min_score
+        least = usual_score if asked is None else asked
+        return [
+            instances_of(found, image, size, design.image_size, design.skeleton, least)
+            for image, size in enumerate(sizes)
+        ]
+
+    def describe(self, corpus: PoseCorpus, example: int) -> str:
+        objects, (width, height) = corpus.objects[example], corpus.image_sizes[example]
+        points = counted(np.count_nonzero(objects.points[..., 2]), "labelled keypoint")
+        return (
+            f"{corpus.images[example].name}: {width} by {height}, {counted(len(objects), 'object')}, {points}"
+        )
+
+    def illustrate(self, corpus: PoseCorpus, ids: Sequence[int], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        skeleton = self.design.skeleton
+        scenes = [self._scenes.get(corpus, id) for id in _spread(ids)]
+        found = [(scene.pixels, self.detect(scene.pixels, size_of(scene.pixels))) for scene in scenes]
+        write_sheet(folder / "validation-predictions.png", found, skeleton)
+        if self._training and not self._has_drawn_training:
+            self._has_drawn_training = True
+            train, rng = self._training[0], np.random.default_rng(0)
+            readable = [id for id in self._training[1].tolist() if id not in train.faults]
+            batch = [self.load(train, id, rng, training=True)[0].scene for id in _spread(readable)]
+            for name, shown in (("validation-labels", scenes), ("training-batch", batch)):
+                labelled = [
+                    (s.pixels, labels_as_instances(s.objects[~s.objects.crowds], skeleton)) for s in shown
+                ]
+                write_sheet(folder / f"{name}.png", labelled, skeleton)
+
+    def enable_gradient_checkpointing(self) -> bool:
+        self.model.recompute = True
+        return True
+
+    def save(self, folder: Path) -> None:
+        save_model(folder, self.design, self.model)
+
+    def predict(self, request: Request) -> Iterator[dict[str, Any]]:
+        return Predictor(self.detect, self.design, self.settings, self.reporter).run(request)
+
+    def graph(self) -> Graph:
+        return pose_graph(self.detector, self.design)
+
+
+def _as_input(pixels: torch.Tensor) -> torch.Tensor:
+    return pixels.permute(0, 3, 1, 2) / 255
+
+
+def _spread(ids: Sequence[int]) -> Sequence[int]:
+    return ids[:: max(len(ids) // _ILLUSTRATED, 1)][:_ILLUSTRATED]
