@@ -18,8 +18,9 @@ _MAYBE = re.compile(
 )
 # What a traceback shows of the source, after any rank, frame, arrow and line number.
 _CODE = re.compile(
-    r"(?:\[[^\]]{1,20}\]:?|[\s│|❱>`-]|\d{1,5}(?=\s)){0,60}+"
-    r"""(raise |assert |(?:if|elif|except|return|class) |print\(|warnings\.warn|(?i:_?log\w*)\.\w+\(|# |f["']|["'](?!.*["']:))"""
+    r"(?:\[[^\]]{1,20}\]:?|[\s│|❱>`-]|(?P<number>\d{1,5}(?=\s))){0,60}+"
+    r"(?P<word>(?:raise|assert|if|elif|except|return|class) |print\(|warnings\.warn|(?i:_?log\w*)\.\w+\("
+    r"""|f["']|(?(number)["'#]|(?!)))"""
 )
 _WARNING = re.compile(r"Warning:|\bWARNING\b|\bINFO\b|\bDEBUG\b")
 
@@ -27,9 +28,7 @@ _WARNING = re.compile(r"Warning:|\bWARNING\b|\bINFO\b|\bDEBUG\b")
 def code_word(row: str) -> str | None:
     """How a row begins, if it is source code."""
     code = _CODE.match(row)
-    if not code or (code[1][0] in "\"'#" and is_exception(row)):
-        return None
-    return code[1].strip()
+    return code["word"].strip() if code else None
 
 
 def is_exception(row: str) -> bool:

@@ -149,7 +149,7 @@ def _wide_encoding(head: bytes) -> str | None:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) * 0.4 and min(even, odd) < len(head) * 0.02:
+    if 0 in head[:4] and max(even, odd) > len(head) * 0.4 and min(even, odd) < len(head) * 0.02:
         return "utf-16-be" if even > odd else "utf-16-le"
     return None
 

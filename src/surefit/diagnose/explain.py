@@ -73,7 +73,7 @@ def _most_telling(folder: Path) -> tuple[Path, Explanation]:
         raise refuse("log-not-found", folder, "this folder has no log", fix)
     log, explanation = min(explained, key=lambda pair: _vagueness(pair[1]))
     if len(logs) > 1:
-        note = f"Of {len(logs)} logs in the folder, {len(explained)} were read, newest first. This one says most."
+        note = f"The newest {len(explained)} of the folder's {len(logs)} logs were read. This one says most."
         explanation = replace(explanation, notes=[*explanation.notes, note])
     return log, explanation
 

@@ -14,6 +14,7 @@ from surefit.diagnose.excerpt import Line
 _LONGEST_ROW = 1500
 _MOST_ROWS = 30_000
 _GAP = 120
+_MOST_ROWS_OF_A_PHRASE = 3
 _COLOUR = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|#033|\ufffd|␛)\[[\d;?]{0,20}[A-Za-z]|\[[\d;]{1,12}m")
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|nbsp|#\d{1,4}|#x\w{1,4});")
 _COLLAPSED = re.compile(r'File "|Traceback \(most|\b(?:raise|assert) ')
@@ -55,12 +56,11 @@ class Log:
 
     def find(self, phrases: Sequence[str], most: int) -> list[Hit]:
         """The first and the last hits, in order."""
-        spans = sorted(
-            {m.span() for pattern in self._present(phrases) for m in pattern.finditer(self._packed)}
-        )
+        spans = sorted({span for pattern in self._present(phrases) for span in self._spans(pattern)})
         if len(spans) > most:
             del spans[most // 2 : -most // 2]
-        return [Hit(self._row_at(start), self._row_at(end - 1), start, end) for start, end in spans]
+        hits = (Hit(self._row_at(start), self._row_at(end - 1), start, end) for start, end in spans)
+        return [hit for hit in hits if hit.last_row - hit.row < _MOST_ROWS_OF_A_PHRASE]
 
     def has(self, phrases: Sequence[str], start: int = 0, end: int | None = None) -> bool:
         end = len(self._packed) if end is None else end
@@ -79,6 +79,13 @@ class Log:
 
     def row_of_plain(self, position: int) -> int:
         return bisect_right(self._plain_starts, position) - 1
+
+    def _spans(self, pattern: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+        """They may overlap: a phrase with a gap can begin in a `raise` and again in the error below it."""
+        start = 0
+        while found := pattern.search(self._packed, start):
+            yield found.span()
+            start = found.start() + 1
 
     def _row_at(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1

@@ -156,7 +156,6 @@ def _all_reduce(rank: int, hardware: "Hardware", channel: Channel, reporter: Rep
     from surefit.engine.group import open_group
 
     def meet(store: tuple[str, int] | None) -> tuple[str, int]:
-        reporter.event("step", name="waiting for the other process", waits=True)
         place = channel.meet(store)
         reporter.event("step", name="adding up across two processes", group=where)
         return place

@@ -99,6 +99,7 @@ class Probing:
                 self._note(Problem.from_json(message))
             case "ready":
                 self._meeting.append(message)
+                probe.step = {"name": "waiting for the other process", "waits": True}
                 if len(self._meeting) == 2:
                     store = next(ready["store"] for ready in self._meeting if ready["store"])
                     for rank in self._ranks():
@@ -140,7 +141,7 @@ class Probing:
             fix = "Set NCCL_P2P_DISABLE=1 and try again. Until it works, train with --procs 1."
             return Problem("gpu-p2p-hang", "two GPUs", cause, fix)
         if "group" in step:
-            fix = "Let Python connect to 127.0.0.1 in any firewall. One process, the default here, needs no network."
+            fix = "Let Python reach 127.0.0.1 in any firewall. One process, the default here, needs none."
             return Problem("all-reduce-failed", "two processes", cause, fix, "warning")
         fix = f"See whether nvidia-smi works, or train with --device cpu. {install_advice()}"
         return Problem("device-unavailable", "torch", cause, fix)

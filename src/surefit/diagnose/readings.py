@@ -8,13 +8,13 @@ from surefit.diagnose.errors import code_word
 from surefit.diagnose.log import Log
 
 _NUMBER = r"[-+]?(?:(?:\d{1,12}(?:\.\d{1,20})?|\.\d{1,20})(?:e[-+]?\d{1,3})?|nan|inf(?:inity)?)(?![a-z\d])"
-_VALUE = rf"(?: is| was| became| to)?[ \t:=(]{{1,8}}(?:tensor\()?(?P<value>{_NUMBER})"
+_VALUE = rf"(?: is| was| became| to| reached)?[ \t:=(]{{1,8}}(?:tensor\()?(?P<value>{_NUMBER})"
 _LOSS_PARTS = "ctc|att|avg|gen|disc|mel|kl|box|bbox|cls|total|step|epoch|value|mean|all|[gd]|\\d"
 # Each begins with plain letters, which makes the search fast. Underscores are gone from the text.
 _NAMES = {
     "loss": (rf"loss(?:/[a-z/]{{1,20}}|{_LOSS_PARTS})?",),
     "wer": ("wer", "word error rate"),
-    "cer": ("cer", "uer"),
+    "cer": ("cer(?:ctc)?", "uer"),
     "lr": ("lr", "learning ?rate"),
     "gradient": ("grad ?norm", "gnorm"),
     "scale": ("loss ?scale", "gradscale", "reducing to"),
@@ -25,6 +25,7 @@ _RATE_QUALIFIERS = re.compile(
 )
 _HEADER = re.compile(r"(?:training|validation|train|valid|val|eval) ?loss\b[^\n\d]*$", re.MULTILINE)
 _TWO_WORDS = re.compile(r"\b(training|validation|train|valid|val|eval|no) (loss|wer|cer|log)\b")
+_YOLO_STEP = re.compile(r"/\d{1,6} {1,12}[\d.]{1,8}g {1,12}\d")
 _CELL = re.compile(r"[^\s|,]+")
 
 
@@ -48,7 +49,8 @@ class Readings:
                     self._found[measure].append(reading)
         for readings in self._found.values():
             readings.sort(key=lambda reading: reading.row)
-        self.step_rows = sorted({reading.row for reading in self._found["loss"]})
+        unnamed = {log.row_of_plain(found.start()) for found in _YOLO_STEP.finditer(log.plain)}
+        self.step_rows = sorted(unnamed.union(reading.row for reading in self._found["loss"]))
         """The rows that show training under way."""
 
     def of(self, measure: str) -> list[Reading]:

@@ -8,7 +8,8 @@ _SECRET_NAME = r"token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|credentia
 _SECRETS = re.compile(
     r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[abp]-)[A-Za-z0-9_-]{20,}|\bAKIA[A-Z0-9]{16}"
     r"|(?<=://)[^\s/@]{1,200}(?=@)"
-    rf"""|(?P<name>(?i:{_SECRET_NAME}|signature|bearer)["']?[ =:]{{1,3}}["']?)(?=[\w+/%.-]{{0,100}}\d)[\w+/%.-]{{8,}}"""
+    rf"""|(?P<name>(?i:{_SECRET_NAME}|signature|bearer)["']?[ =:]{{1,3}}["']?)"""
+    r"(?=[\w+/%.-]{0,100}\d)[\w+/%.-]{8,}"
 )
 
 

@@ -14,6 +14,7 @@ _MOST_HITS = 60
 _TRACEBACK = 1500
 _SOON = 3000
 _LAST_ROWS = 5
+_STEPS_THAT_SHOW_SURVIVAL = 5
 _ADVICE = re.compile(
     r"(?i)(?:\b(?:avoid\w*|prevent\w*|in case of|if you|when you|guards? against|to fix|retry on|retries on"
     r"|(?:may|might|can|could|will) (?:cause|lead to|result in))(?: \S+){0,5}"
@@ -38,6 +39,7 @@ def hits_of(sign: Sign, log: Log, readings: Readings) -> Iterator[Hit]:
             and not log.has(sign.unless, *log.span_of_rows(hit))
             and (not sign.after or log.has(sign.after, log.traceback_start(hit, _TRACEBACK), hit.end))
             and (not sign.then or log.has(sign.then, hit.end, hit.end + _SOON))
+            and (not sign.fatal or is_exception(log.rows[hit.row]) or not survived(hit.row, readings))
             and (not sign.ending or _is_at_the_end(hit, log, readings))
         ):
             yield hit
@@ -52,11 +54,15 @@ def is_only_mentioned(hit: Hit, log: Log) -> bool:
     return bool(
         _ADVICE.search(row[max(column - 80, 0) : column])
         or _TRANSCRIPT.search(row, 0, column)
-        or (setting and len(setting[0]) > hit.end - hit.start + 2 and not row.startswith("flip", column))
+        or (setting and len(setting[0]) > hit.end - hit.start + 2)
     )
 
 
-def steps_after(row: int, readings: Readings) -> int:
+def survived(row: int, readings: Readings) -> bool:
+    return _steps_after(row, readings) >= _STEPS_THAT_SHOW_SURVIVAL
+
+
+def _steps_after(row: int, readings: Readings) -> int:
     return len(readings.step_rows) - bisect_right(readings.step_rows, row)
 
 
@@ -72,4 +78,4 @@ def _line_matches(pattern: str, text: str, log: Log, hit: Hit) -> bool:
 def _is_at_the_end(hit: Hit, log: Log, readings: Readings) -> bool:
     rest = log.plain_rows[hit.last_row + 1 : hit.last_row + 1 + _LAST_ROWS]
     moves_on = re.search(r"[\d.] ?(it/s|s/it)|\b(done|finished|complete[d.!]|sav(ed|ing))", " ".join(rest))
-    return len(rest) < _LAST_ROWS and not moves_on and not steps_after(hit.row, readings)
+    return len(rest) < _LAST_ROWS and not moves_on and not _steps_after(hit.row, readings)

@@ -9,7 +9,8 @@ from surefit.diagnose.readings import Reading, Readings
 
 _CTC = ("ctc", "wav2vec", "hubert", "deepspeech", "icefall")
 _HALF = re.compile(
-    r"(?:fp16|amp|mixed ?precision)\W{1,4}(?:true|fp16|16)|--fp16(?![\w-])|loss ?scale\W|16-mixed|16bit|float16"
+    r"(?:fp16|amp|mixed ?precision)\W{1,4}(?:true|fp16|16)"
+    r"|--fp16(?![\w-])|loss ?scale\W|16-mixed|16bit|\bfloat16"
 )
 _RESUMED = re.compile(
     r"resum(?:e|ed|ing) (?:from|training|at|run)|restor(?:ing|ed) |continuing training from|loaded checkpoint"
@@ -31,7 +32,7 @@ def trends(log: Log, readings: Readings, first_row: int) -> Iterator[tuple[str, 
         yield "ctc-input-too-short" if too_short else "fp16-overflow", spoilt.row
     elif spoilt := _lost_gradients(readings):
         yield "fp16-overflow", spoilt.row
-    if stuck := _stuck_error_rate(readings, first_row):
+    if stuck := _stuck_error_rate(log, readings, first_row):
         yield "ctc-all-blank", stuck.row
     if jump := _jump_after_resuming(log, readings, first_row):
         yield "resume-incomplete-state", jump.row
@@ -40,7 +41,7 @@ def trends(log: Log, readings: Readings, first_row: int) -> Iterator[tuple[str, 
 
 
 def _first_spoilt_loss(readings: Readings) -> Reading | None:
-    """A loss that is not finite at the end, or again and again. Once, or only at the very start, is common."""
+    """Not finite at the end, or again and again. Once, or only at the very start, is common."""
     spoilt = []
     for series in readings.series("loss"):
         start = next((at for at, reading in enumerate(series) if math.isfinite(reading.value)), 0)
@@ -67,9 +68,9 @@ def _lost_gradients(readings: Readings) -> Reading | None:
     return None
 
 
-def _stuck_error_rate(readings: Readings, first_row: int) -> Reading | None:
+def _stuck_error_rate(log: Log, readings: Readings, first_row: int) -> Reading | None:
     rates = [series for series in readings.series("wer") if series[-1].row >= first_row]
-    if not rates or not all(map(_is_stuck, rates)):
+    if not rates or not all(map(_is_stuck, rates)) or log.has(["whisper"]):
         return None
     # Without spaces between words, the word error rate stays at 100% while the characters come right.
     if any(series[-1].value < 0.8 or 3 < series[-1].value < 80 for series in readings.series("cer")):

@@ -11,12 +11,11 @@ from surefit.diagnose.explanation import Explanation, Finding, Quote, SetAside
 from surefit.diagnose.log import Hit, Log, form_of
 from surefit.diagnose.readings import Readings
 from surefit.diagnose.redact import without_secrets
-from surefit.diagnose.signs import hits_of, is_only_mentioned, steps_after
+from surefit.diagnose.signs import hits_of, is_only_mentioned, survived
 from surefit.diagnose.trends import trends
 
 _LEVELS = ("error", "warning", "hint")
 _QUOTE_WIDTH = 240
-_STEPS_THAT_SHOW_SURVIVAL = 5
 _ABOUT_THE_NETWORK = re.compile(r"dist\w*error|timeout|timed out|connect|nccl|gloo|rendezvous|store")
 
 
@@ -59,7 +58,8 @@ class _Case:
             if why := self._reason_for(clue, clues):
                 noise.append(SetAside(clue.kind.id, "secondary", *self._quote(clue.row, clue.column), why))
         solved = any(self._ends_the_job(clue, clues) for clue in causes)
-        unknown = sorted(self.exceptions, key=self._survived) or self.other_errors
+        unknown = sorted(self.exceptions, key=self._survived)
+        unknown = unknown or [row for row in self.other_errors if not self._survived(row)]
         return Explanation(
             findings,
             sorted(noise, key=lambda item: item.line),
@@ -103,7 +103,7 @@ class _Case:
         return [row for row in rows if form_of(self.log.rows[row]) not in self._accounted_for]
 
     def _survived(self, row: int) -> bool:
-        return steps_after(row, self.readings) >= _STEPS_THAT_SHOW_SURVIVAL
+        return survived(row, self.readings)
 
     def _best_of_each_kind(self) -> list[_Clue]:
         fatal = [clue.row for clue in self.clues if clue.level == "error"] + self.exceptions

@@ -39,6 +39,8 @@ class Sign:
     """The log ends here."""
     untrained: bool = False
     """The log shows no training step."""
+    fatal: bool = False
+    """Training does not go on after it, unless it is an exception."""
     level: Level = "error"
     symptom: bool = False
     """As for a whole kind."""

@@ -12,7 +12,9 @@ kinds:
           - failed finding central directory
           - PytorchStreamReader failed (reading|locating)
           - unexpected EOF, expected <n> more bytes
+          - unexpected EOF. The file might be corrupted
           - pickle data was truncated
+          - SafetensorError Error while deserializing
           - Error while deserializing header
           - (MetadataIncompleteBuffer|HeaderTooLarge|HeaderTooSmall|InvalidHeaderDeserialization)
           - UnpicklingError invalid load key

@@ -32,6 +32,7 @@ kinds:
           - sentences_.empty
       - says:
           - Dataset loaded with 0 files
+          - (Number of instances|Num examples) 0
           - loaded 0 skipped <n> samples
           - Found 0 (files|images|samples|audio files|utterances)
           - Total length of ... across ranks is zero
@@ -56,8 +57,9 @@ kinds:
     explains: [audio-unreadable]
     precedes: [empty-dataset]
     signs:
-      - says: [No such file or directory, FileNotFoundError, The system cannot find the (path|file) specified, does not exist, NotFoundError]
-        line: '(error|exception|failed)\b.*(\.(wav|flac|mp3|ogg|opus|m4a|sph|csv|tsv|jsonl?|txt|scp|lst|npy|npz|jpe?g|png|mp4|ark|ltr|wrd|gz|h5|pkl|tfrecords?|parquet|lab|textgrid|00)\b|data|manifest|corpus|clips|wavs|images|audio|train\b|valid|librispeech|filelist)'
+      - says: [No such file or directory, FileNotFoundError, The system cannot find the (path|file) specified, NotFoundError]
+        fatal: true
+        line: '(error|exception|failed|t open input)\b.*(\.(wav|flac|mp3|ogg|opus|m4a|sph|csv|tsv|jsonl?|txt|scp|lst|npy|npz|jpe?g|png|mp4|ark|ltr|wrd|gz|h5|pkl|tfrecords?|parquet|lab|textgrid|00)\b|data|manifest|corpus|clips|wavs|images|audio|train\b|valid|librispeech|filelist)'
         unless: &not_data
           - shared object
           - dlerror
@@ -70,6 +72,10 @@ kinds:
           - fatal error
           - /dev/shm
           - pymp-
+      - says: [does not exist, doesn't exist, not found]
+        fatal: true
+        line: '(error|exception)\b.*(\.(wav|flac|mp3|ogg|csv|tsv|jsonl?|scp|jpe?g|png)\b|/(data|corpus|clips|wavs|images))'
+        unless: *not_data
       - says:
           - Dataset not found
           - Error opening ... System error
@@ -105,7 +111,10 @@ kinds:
           - Soundfile is either not in the correct format or is malformed
           - AudioLoadingError
           - LibsndfileError
-        unless: [System error]
+          - formats can't open input file
+          - Error opening audio file
+          - Supported file format but file is malformed
+        unless: [System error, No such file]
 
   - id: text-encoding
     example: "UnicodeDecodeError: 'charmap' codec can't decode byte 0x81 in position 212: character maps to <undefined>"

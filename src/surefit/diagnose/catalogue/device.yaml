@@ -108,7 +108,7 @@ kinds:
       - says: [Attempted loss scale 1 reducing to 1]
         level: warning
       - says: [G nan, nan nan nan]
-        line: '\d+/\d+ +[\d.]+g +(\S+ +){0,5}nan\b'
+        line: '\d/\d+ +([\d.]+g +(\S+ +){0,5}nan\b|nan +nan)'
         level: warning
 
   - id: fp16-master-weights
@@ -132,6 +132,7 @@ kinds:
       - says:
           - indices should be either on cpu or on the same device
           - Expected all tensors to be on the same device
+          - Tensor on device ... is not on the expected device
           - Input type torch.(FloatTensor|HalfTensor) and weight type (torch.cuda|MPS)
           - Input type (torch.cuda|MPS) ... and weight type torch.(FloatTensor|HalfTensor)
           - Expected object of (device type|backend) (cuda|cpu) but got

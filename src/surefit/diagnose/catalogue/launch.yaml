@@ -74,6 +74,7 @@ kinds:
           - (WinError|system error) 10048
           - but another process is utilizing it
           - The server socket has failed to listen on any local network address
+        fatal: true
         unless: [Cannot assign requested address, EADDRNOTAVAIL, Permission denied, EACCES, "10013"]
 
   - id: local-rank-argument
@@ -107,7 +108,6 @@ kinds:
           - KeyError (LOCAL_RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT|SLURM_PROCID|OMPI_COMM_WORLD)
       - says: [KeyError RANK]
         line: 'keyerror: ?rank\b'
-        after: [environ, os.py]
 
   - id: more-ranks-than-gpus
     example: "RuntimeError: CUDA error: invalid device ordinal"
@@ -156,7 +156,7 @@ kinds:
           - RuntimeError Wait timeout
           - connect() timed out
           - Timed out waiting <n>ms for (recv|send) operation
-        after: [in init_process_group, in _rendezvous, next_rendezvous, _create_c10d_store, in init_distributed]
+        after: [in init_process_group, in _rendezvous, next_rendezvous, _create_(c10d|tcp)_store, in init_distributed]
       - says: [wait timeout after ... default_pg]
         unless: [ncclUniqueId]
       - says: [Waiting in store based barrier to initialize process group]
@@ -243,6 +243,8 @@ kinds:
         line: 'argument \W?(evaluationstrategy|evalstrategy|verbose|tokenizer|processingclass|dispatchbatches|useauthtoken|useseedablesampler|numitemsinbatch|gpus|weightsonly|weightssummary|progressbarrefreshrate|resumefromcheckpoint|checkpointcallback|computeonstep)\b'
       - says:
           - (mel|resample|pad_center|stft|load|melspectrogram|frame) takes <n> positional argument
+          - AttributeError No librosa ... attribute
+          - Symbol not found (_torch|__ZN)
           - numpy.(dtype|ndarray|ufunc) size changed
           - was removed in the NumPy
           - was a deprecated alias for the builtin

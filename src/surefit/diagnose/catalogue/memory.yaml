@@ -110,6 +110,8 @@ kinds:
     explains: [host-oom-kill]
     signs:
       - says: [(WinError|os error|error code) 1455, paging file is too small]
+      - says: [DLL load failed]
+        line: 页面文件太小
 
   - id: too-many-open-files
     example: "RuntimeError: received 0 items of ancdata"

@@ -99,6 +99,7 @@ harmless:
     signs:
       - says:
           - You are using torch.load with weights_only=False
+          - FP16 is not supported on CPU using FP32 instead
           - The current process just got forked, after parallelism
           - Detected call of lr_scheduler.step() before optimizer.step()
           - To get the last learning rate computed by the scheduler
@@ -177,4 +178,5 @@ secondary:
           - NCCL communicator was aborted
           - we are taking the entire process down
           - failed to recv, got 0 bytes
+          - (RuntimeError|DistNetworkError) Broken pipe
           - Failed to check the should dump flag

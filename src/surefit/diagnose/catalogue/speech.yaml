@@ -42,6 +42,12 @@ kinds:
       wav2vec-finetune: >-
         A small data set gives only a few updates an epoch. Raise `epochs` until there are a few thousand in all, and
         raise `scheduler.max_lr` (in newer versions `optimizer.lr`) to between 1e-4 and 5e-4.
+    signs:
+      - says: [predicted, hypothesis, HYPO, prediction]
+        line: '\b(predicted|hypothesis|hypo|prediction) ?:$'
+        log: [ctc, wer, reference]
+        ending: true
+        level: hint
 
   - id: tts-unknown-characters
     example: " [!] Character 'ë' not found in the vocabulary. Discarding it."
@@ -56,6 +62,7 @@ kinds:
     signs:
       - says:
           - not found in the vocabulary. Discarding it
+          - Character ... not found in the vocabulary
           - contains unknown (char|phoneme)
           - Missing <n> phoneme
           - Missing phoneme from id map

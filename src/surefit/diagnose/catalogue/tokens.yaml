@@ -36,8 +36,11 @@ kinds:
       coqui: Use the checkpoint's own `characters` settings, or start from it with `--restore_path`, not `--continue_path`.
     signs:
       - says: [size mismatch for]
-        line: 'size mismatch for \S*(lmhead|embedtokens|wordembed|tokenembed|tokemb|textemb|texthead|wte\b|shared\.weight|emb(ed|edding|eddings)?\.(\d\.)?weight|ctc|outputlayer|outputproj|finallogitsbias|vocab|decoderlayers\.0\.(weight|bias)|jointnet|w2vencoder\.proj|projout|predictions\.(bias|decoder)|generator\.(0\.)?(weight|bias)|seqlin)'
+        line: 'size mismatch for \S*(lmhead|embedtokens|wordembed|tokenembed|tokemb|textemb|texthead|wte\b|shared\.weight|emb(ed|edding|eddings)?\.(\d\.)?weight|ctc|outputlayer|outputproj|finallogitsbias|vocab|decoder\.?layers\.0\.(weight|bias)|jointnet|w2vencoder\.proj|projout|predictions\.(bias|decoder)|generator\.(0\.)?(weight|bias)|seqlin)'
         unless: [(pos|position|positional|patch|speaker|time)_emb, embed_positions]
+      - says: [size mismatch for]
+        line: '(linear|fc|proj|head|classifier|out|output|dense)\d?\.weight:.*\[\d+, (\d+)\].*\[\d+, \2\]'
+        log: [vocab, symbols, tokenizer, alphabet, phoneme, ctc, asr]
       - says: [(lm_head|embed_tokens|shared|word_embeddings) ... MISMATCH]
         log: [You set ignore_mismatched_sizes to False]
 

@@ -1,0 +1,64 @@
+import os
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from surefit.core.reporter import Reporter
+from surefit.diagnose.doctor import examine, report_lines
+from tests.support import Command
+
+TOKEN = "a-token-of-no-known-form"
+
+
+def shadow(folder, module, code):
+    (folder / f"{module}.py").write_text(code, encoding="utf-8")
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
+def problems(answer):
+    return {(problem["id"], problem["where"]): problem for problem in answer["problems"]}
+
+
+def test_a_working_machine_is_described_and_listens_on_loopback_only():
+    env = {"HF_TOKEN": TOKEN, "GLOO_SOCKET_IFNAME": "absent0", "CUDA_VISIBLE_DEVICES": ""}
+    command = Command("doctor", "--json", env=env).finish()
+    facts = command.json["plan"]
+    # gloo would fail on that adapter, so its success shows that the user's choice of one was not followed.
+    assert (command.json["ok"], facts["all_reduce"]) == (True, "gloo")
+    assert {"wav", "flac"} <= set(facts["audio_formats"])
+    assert facts["speed_against_fp32"]["bf16"] > 0
+    assert facts["packages"]["torch"].startswith("2.")
+    assert "not found out" not in "".join(report_lines(facts))
+    assert TOKEN not in command.out + command.err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for nvidia-smi is a shell script")
+def test_a_gpu_that_torch_cannot_use_gets_the_install_command(tmp_path):
+    if pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("torch can use this machine's GPU")
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GeForce GTX 1650\n", encoding="utf-8")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    printed = Command("doctor", env={"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}).finish(2).out
+    assert "GeForce GTX 1650 (not used by torch)" in printed
+    assert printed.count("[cuda-unavailable]") == 1
+    assert "pip install --force-reinstall torch --index-url" in printed
+
+
+def test_libraries_that_fail_or_crash_are_named_without_private_details(tmp_path):
+    shadow(tmp_path, "pycocotools", "import os; os._exit(3)")
+    path = shadow(tmp_path, "torch", f"raise OSError({f'cannot load {Path.home()}/c10.dll for {TOKEN}'!r})")
+    answer = Command("doctor", "--json", env={"PYTHONPATH": path, "HF_TOKEN": TOKEN}).finish(2).json
+    assert problems(answer)["library-broken", "torch"]["cause"].endswith("cannot load ~/c10.dll for [hidden]")
+    assert "exit code 3" in problems(answer)["library-broken", "pycocotools"]["cause"]
+    assert answer["plan"]["memory_bytes"] > 0
+    assert "not found out" in "".join(report_lines(answer["plan"]))
+
+
+def test_a_library_that_hangs_is_named_and_ended(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", shadow(tmp_path, "torch", "import time; time.sleep(999)"))
+    before = set(psutil.Process().children())
+    answer = examine(Reporter(), patience=1)
+    assert "no answer" in problems(answer)["library-broken", "torch"]["cause"]
+    assert set(psutil.Process().children()) <= before
