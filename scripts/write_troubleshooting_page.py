@@ -46,6 +46,9 @@ apart. If the cause is none that it knows, it says so and shows the first real e
 - Some failures print no message and are read from the numbers: a loss that is not finite, a loss scale that
   collapses, a word error rate stuck at 100%, a jump on resuming, a run that ended before its first save.
 - It reads only text. A hang or a wrong score that leaves no trace in the log is not found.
+- It knows the wordings of PyTorch, TensorFlow and the common toolkits; a project's own wording for a known
+  failure may get only "no known cause". The tests provoke about 20 kinds for real. The other wordings,
+  those that need a GPU among them, come from public bug reports and were not reproduced.
 
 `--json` gives:
 

@@ -141,6 +141,11 @@ def test_source_code_around_a_notebooks_error_is_not_evidence():
     assert ids(log.partition("--->")[0]) == ["cuda-unavailable"]
 
 
+def test_choosing_the_cpu_is_no_problem_once_the_job_has_finished():
+    assert ids("CUDA is not available, using CPU.") == ["silent-cpu-fallback"]
+    assert ids("CUDA is not available, using CPU.\n100%| 90/90\nTraining complete") == []
+
+
 def test_tokens_are_not_quoted():
     token = "hf_" + "a1" * 17
     error = f"OSError: cannot fetch https://me:hunter22@example.org/x?token=s3cr3tvalue with {token}"

@@ -10,12 +10,11 @@ from pathlib import Path
 from surefit.cli.running import REFUSED, print_line, run_verb
 from surefit.core.files import to_json
 from surefit.core.problems import refuse
-from surefit.diagnose.explanation import Explanation, Finding
+from surefit.diagnose.explanation import EMPTY, Explanation, Finding
 from surefit.report.console import Console
 from surefit.report.wording import lines_for, printable
 
 _WIDEST = 110
-_NOISE_WIDTH = 90
 
 
 def doctor(json: bool) -> int:
@@ -75,7 +74,7 @@ def _answer(explanation: Explanation) -> Iterator[str]:
     if error:
         yield f"No known cause. The first real error is on line {error.line:,}:"
         yield from (f"  > {printable(error.text)}", "")
-    elif not findings:
+    elif not findings and EMPTY not in explanation.notes:
         failed = any(item.role == "secondary" for item in explanation.noise)
         yield (
             "No known cause. The job failed, but this log shows only what followed."
@@ -90,8 +89,7 @@ def _answer(explanation: Explanation) -> Iterator[str]:
         if items := [item for item in explanation.noise if item.role == role]:
             yield title
             for item in items:
-                text = item.text if len(item.text) <= _NOISE_WIDTH else f"...{item.text[-_NOISE_WIDTH:]}"
-                yield f"  line {item.line:,}: {printable(text)}"
+                yield f"  line {item.line:,}: {printable(item.text)}"
                 yield _wrapped(item.why, "    ")
             yield ""
     yield from (_wrapped(note, "") for note in explanation.notes)

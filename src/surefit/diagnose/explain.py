@@ -11,7 +11,7 @@ from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
 from surefit.diagnose.catalogue import kinds
 from surefit.diagnose.excerpt import read_excerpt
-from surefit.diagnose.explanation import Explanation, Finding
+from surefit.diagnose.explanation import EMPTY, Explanation, Finding
 from surefit.diagnose.recorded import recorded_problems
 from surefit.diagnose.verdict import judge
 
@@ -24,7 +24,7 @@ _OTHER_LOGS_BYTES = 20_000_000
 def explain_stream(stream: IO[bytes], name: str) -> Explanation:
     excerpt = read_excerpt(stream, name)
     explanation = recorded_problems(excerpt) or judge(excerpt)
-    note = excerpt.note if any(text.strip() for _, text in excerpt.lines) else "The log is empty."
+    note = excerpt.note if any(text.strip() for _, text in excerpt.lines) else EMPTY
     return replace(explanation, notes=[note] if note else [])
 
 

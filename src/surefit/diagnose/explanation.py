@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from surefit.core.problems import Severity
 
+EMPTY = "The log is empty. If you piped it, add `2>&1`: errors go to standard error."
+
 
 @dataclass(frozen=True)
 class Quote:

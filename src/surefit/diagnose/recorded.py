@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from surefit.core.problems import Severity
 from surefit.diagnose.excerpt import Excerpt, Line
 from surefit.diagnose.explanation import Explanation, Finding, SetAside
 from surefit.diagnose.redact import without_secrets
@@ -41,7 +42,7 @@ def recorded_problems(excerpt: Excerpt) -> Explanation | None:
             findings, ended, start = [], False, index
         if problem and fix:
             quoted, cause, advice = map(without_secrets, (problem["text"], problem["cause"], fix[1]))
-            severity = "error" if problem["severity"] == "error" else "warning"
+            severity: Severity = "error" if problem["severity"] == "error" else "warning"
             findings.append(Finding(problem["id"], severity, number, quoted, cause, advice))
         elif ending := _ENDING.match(text):
             ended, refused = True, bool(ending["refused"])

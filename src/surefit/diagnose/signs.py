@@ -23,11 +23,14 @@ _ADVICE = re.compile(
 _TRANSCRIPT = re.compile(
     r"(?i)(?:^|\W)(?:ref|reference|hyp|hypothesis|predicted|prediction|truth|transcript) ?:"
 )
+_FINISHED = re.compile(
+    r"(?m)training (?:is |has )?(?:complete|finished|done)|finished training|^(?:done|finished)\W*$"
+)
 _SETTING = re.compile(r"""[a-z\d]*[_-][a-z\d_-]*["']?(?:\s*[=:]\s*\S|\s+(?i:true|false|none|\.\.))""")
 
 
 def hits_of(sign: Sign, log: Log, readings: Readings) -> Iterator[Hit]:
-    if sign.untrained and len(readings.step_rows) > 1:
+    if sign.untrained and (len(readings.step_rows) > 1 or _FINISHED.search("\n".join(log.plain_rows[-3:]))):
         return
     hits = [] if sign.log and not log.has(sign.log) else log.find(sign.says, _MOST_HITS)
     if not hits or log.has(sign.never):

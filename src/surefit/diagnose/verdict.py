@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from surefit.core.problems import Severity
 from surefit.diagnose.catalogue import Kind, Level, kinds, noises, toolkits
 from surefit.diagnose.errors import code_word, error_rows, is_exception
 from surefit.diagnose.excerpt import Excerpt
@@ -16,6 +17,7 @@ from surefit.diagnose.trends import trends
 
 _LEVELS = ("error", "warning", "hint")
 _QUOTE_WIDTH = 240
+_NOISE_WIDTH = 120
 _ABOUT_THE_NETWORK = re.compile(r"dist\w*error|timeout|timed out|connect|nccl|gloo|rendezvous|store")
 
 
@@ -25,6 +27,7 @@ class _Clue:
     level: Level
     row: int
     column: int = 0
+    last_row: int = 0
     symptom: bool = False
 
 
@@ -50,14 +53,14 @@ class _Case:
         causes.sort(key=lambda clue: self._rank(clue, clues))
         toolkit = next((key for key, toolkit in toolkits().items() if self.log.has(toolkit.says)), "")
         findings = [self._finding(clue, toolkit) for clue in causes]
-        # A line that is the evidence for a finding is not harmless, whatever it is elsewhere.
+        # A line that is the evidence for a finding is not noise, whatever it is elsewhere.
         evidence = {clue.row for clue in self.clues if clue.kind.id in {finding.id for finding in findings}}
-        noise = [item for row, item in self.noise if row not in evidence or item.role == "secondary"]
-        noise = [item for item in noise if all(item.text != finding.text for finding in findings)]
+        noise = [item for row, item in self.noise if row not in evidence]
         for clue in clues:
             if why := self._reason_for(clue, clues):
-                noise.append(SetAside(clue.kind.id, "secondary", *self._quote(clue.row, clue.column), why))
-        solved = any(self._ends_the_job(clue, clues) for clue in causes)
+                quote = self._quote(clue.row, clue.column, _NOISE_WIDTH)
+                noise.append(SetAside(clue.kind.id, "secondary", *quote, why))
+        solved = any(_LEVELS[self._rank(clue, clues)[0]] == "error" for clue in causes)
         unknown = sorted(self.exceptions, key=self._survived)
         unknown = unknown or [row for row in self.other_errors if not self._survived(row)]
         return Explanation(
@@ -75,7 +78,7 @@ class _Case:
             for hit in hits:
                 self._account_for(hit)
             if hits:
-                quote = self._quote(hits[0].row, self.log.column(hits[0]))
+                quote = self._quote(hits[0].row, self.log.column(hits[0]), _NOISE_WIDTH)
                 yield hits[0].row, SetAside(noise.id, noise.role, *quote, noise.why)
 
     def _clues(self) -> Iterator[_Clue]:
@@ -89,7 +92,8 @@ class _Case:
                         self._account_for(hit)
                         # A paste may stop at the `raise`, before the error itself.
                         level: Level = "hint" if code else sign.level
-                        yield _Clue(kind, level, hit.row, self.log.column(hit), kind.symptom or sign.symptom)
+                        symptom = kind.symptom or sign.symptom
+                        yield _Clue(kind, level, hit.row, self.log.column(hit), hit.last_row, symptom)
         for id, row in trends(self.log, self.readings, self._first_unbroken_row):
             yield _Clue(kinds()[id], "warning", row)
 
@@ -144,20 +148,18 @@ class _Case:
             if other is clue or other.kind.id in after
         )
 
-    def _ends_the_job(self, clue: _Clue, clues: list[_Clue]) -> bool:
-        return self._rank(clue, clues)[0] == 0
-
     def _finding(self, clue: _Clue, toolkit: str) -> Finding:
-        kind, quote = clue.kind, self._quote(clue.row, clue.column)
-        severity = "error" if clue.level == "error" else "warning"
+        kind, quote = clue.kind, self._quote(clue.row, clue.column, last_row=clue.last_row)
+        severity: Severity = "error" if clue.level == "error" else "warning"
         return Finding(kind.id, severity, *quote, kind.cause, kind.toolkits.get(toolkit, kind.fix))
 
-    def _quote(self, row: int, column: int = 0) -> tuple[int, str]:
-        text = self.log.rows[row]
-        if text.endswith(":") and is_exception(text):
-            text = " ".join(self.log.rows[row : row + 2])
+    def _quote(
+        self, row: int, column: int = 0, width: int = _QUOTE_WIDTH, last_row: int = 0
+    ) -> tuple[int, str]:
+        """The part of a long row that holds the column."""
+        goes_on = self.log.rows[row].endswith(":") and is_exception(self.log.rows[row])
         # Cutting comes second, as half a secret would not be recognised.
-        text = without_secrets(text)
-        start = 0 if column < _QUOTE_WIDTH // 2 else max(min(column - 60, len(text) - _QUOTE_WIDTH), 0)
-        end = start + _QUOTE_WIDTH
+        text = without_secrets(" ".join(self.log.rows[row : max(row + goes_on, last_row) + 1]))
+        start = 0 if column < width // 2 else max(min(column - width // 4, len(text) - width), 0)
+        end = start + width
         return self.log.numbers[row], "..." * (start > 0) + text[start:end] + "..." * (end < len(text))

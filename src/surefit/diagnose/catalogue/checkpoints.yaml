@@ -42,6 +42,8 @@ kinds:
           - No space left on device
           - Disk quota exceeded
           - There is not enough space on the disk
+      - says: [cannot be opened, OSError Errno (5|27|28|116|122)]
+        after: [PyTorchFileWriter, serialization.py ... in (save|_save)]
 
   - id: weights-only-load
     example: "_pickle.UnpicklingError: Weights only load failed."

@@ -19,7 +19,7 @@ kinds:
           - No (training|train|eval|evaluation|validation) (samples|data|examples|files) (found|left|provided)
           - Total (eval|train|training) samples after filtering 0
           - do not have enough samples for the evaluation set
-          - len(DataLoader) returns 0
+          - DataLoader (returns 0|returned 0 length)
           - No samples left
           - (Error|Exception) ... (dataset|dataloader|data set|training set|manifest) (is empty|has no samples|contains no)
           - (Error|Exception) (Empty dataset|No images found|Found 0 files|Found no valid file|No audio files)
@@ -34,7 +34,7 @@ kinds:
           - Dataset loaded with 0 files
           - (Number of instances|Num examples) 0
           - loaded 0 skipped <n> samples
-          - Found 0 (files|images|samples|audio files|utterances)
+          - (Found|Loaded|consists of|Training on) 0 (files|images|samples|examples|audio files|utterances|sentences)
           - Total length of ... across ranks is zero
           - Trainer.fit stopped No training batches
         untrained: true
@@ -175,4 +175,6 @@ kinds:
         after: [slice_segments, rand_segments, "idx_str:idx_end", "index_start:index_end", segment_size]
       - says: [must match the existing size]
         line: 'tensor \((8192|16384|12800|10240|17280)\)|target sizes: \[192, \d+\]'
+      - says: [output size would be negative, Negative dimension size caused by subtracting]
+        log: [conv1d, audio, wav]
       - says: [At least one sample is shorter than the segment size]

@@ -23,6 +23,7 @@ kinds:
           - No supported gpu backend found
           - (GPUAccelerator|CUDAAccelerator) can not run on your system
           - CPU training is not allowed
+          - torch.cuda.is_available() should be True
           - Torch is not able to use GPU
           - PyTorch is not linked with support for cuda devices
           - Cannot initialize CUDA without ATen_cuda
@@ -35,7 +36,8 @@ kinds:
           - no CUDA-capable device is detected
           - Unexpected error from cudaGetDeviceCount
           - CUDA is not available
-        line: '(runtime|assertion|value|accelerator)error|exception'
+          - (libcuda|libnvidia-ml).so.1 cannot open shared object file
+        line: '(runtime|assertion|value|accelerator|os|import)error|exception'
       - says: [Invalid CUDA device]
         then: [torch.cuda.is_available False]
 
@@ -67,7 +69,7 @@ kinds:
       why torch does not use it.
     signs:
       - says:
-          - not implemented for Half
+          - (not implemented|not supported on CPUType|not supported on CPU) for Half
           - (FP16|half precision) ... can only be used on (CUDA|GPU)
           - fp16 mixed precision requires a GPU
           - Requested float16 compute type, but the target device

@@ -161,12 +161,12 @@ kinds:
           - Could not load dynamic library (libcudart|cudart64|libcuda.so|nvcuda|libcudnn|cudnn64)
           - Could not find cuda drivers on your machine
           - No CUDA-capable device is detected
-        log: [mixed_float16, tf.distribute, auto_shard_policy, neurst, Training for <n> steps]
+        log: [mixed_float16, tf.distribute, auto_shard_policy, neurst, Saving model configurations to directory]
         never: [Created (TensorFlow device|device) ... GPU, device:GPU:0]
         untrained: true
         level: hint
       - says: [Training for <n> steps, Saving model configurations to directory]
-        log: [neurst]
+        log: [neurst, Saving model configurations to directory]
         never: [Created (TensorFlow device|device) ... GPU, device:GPU:0]
         untrained: true
         level: hint

@@ -90,6 +90,7 @@ kinds:
           - (unrecognized|unrecognised|unknown|unexpected) argument ... local-rank
           - (No such option|not used by the HfArgumentParser|Unknown command line flag|Could not consume arg) ... local-rank
           - Error parsing override local-rank
+          - Override local-rank not found
           - LexerNoViableAltException local-rank
         line: local-?rank
 
@@ -104,6 +105,7 @@ kinds:
     signs:
       - says:
           - environment variable ... expected, but not set
+          - is not set but it is required for env init method
           - Default process group (has not been|is not) initialized
           - KeyError (LOCAL_RANK|WORLD_SIZE|MASTER_ADDR|MASTER_PORT|SLURM_PROCID|OMPI_COMM_WORLD)
       - says: [KeyError RANK]

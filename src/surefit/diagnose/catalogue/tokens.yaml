@@ -19,8 +19,8 @@ kinds:
           - piece id is out of range
           - vectorized gather kernel index out of bounds
           - Received a label value of <n> which is outside the valid range
-      - says: [indices ... is not in 0]
-        log: [embedding]
+      - says: [indices ... is not in 0, Assertion ... index out of bounds]
+        log: [embed, tokeniz, vocab, nmt]
 
   - id: vocab-size-mismatch
     example: "size mismatch for lm_head.weight: copying a param with shape torch.Size([32, 768]) from checkpoint, the shape in current model is torch.Size([41, 768])."

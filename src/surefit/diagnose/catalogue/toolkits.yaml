@@ -7,7 +7,7 @@ yanmtt:
   says: [yanmtt, pretrain_nmt.py, train_nmt.py, model_create_load_run_save, Using softmax temperature of]
 neurst:
   name: NeurST
-  says: [neurst]
+  says: [neurst, Saving model configurations to directory]
 coqui:
   name: Coqui TTS
   says: [coqui, TTS/bin/train, TTS/tts/, trainer_0_log, Setting up Audio Processor, Num. of Torch Threads, Discarding it]
