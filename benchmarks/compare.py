@@ -140,6 +140,7 @@ def conclude(name: str, folder: Path) -> None:
         f"{name:10} surefit: {speed:.2f}x the throughput, {theirs.seconds / ours.seconds:.2f}x as a whole "
         f"process, {ours.memory / theirs.memory:.0%} of the memory"
     )
+    print(f"{name:10} surefit's supervisor: {ours.supervising:.1f} CPU seconds")
     if work.task == "pose":
         passed = [seconds for seconds, scores in ours.evaluations if scores[work.score] >= theirs.score]
         when = f"after {passed[0]:.0f} s, {passed[0] / theirs.seconds:.0%} of its time" if passed else "never"

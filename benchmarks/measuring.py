@@ -26,6 +26,8 @@ class Measured:
     unit: str = "examples"
     example_size: float = 1.0
     score: float = float("nan")
+    supervising: float = 0.0
+    """The CPU seconds of the first process, if others did the training."""
 
     def examples_per_second(self, epochs: int) -> float:
         """From the second epoch on, so that start-up and cold caches count only in the whole time."""
@@ -56,7 +58,7 @@ def measure(command: list[object], out: Path, environment: dict[str, str], clock
             on_gpu = _gpu_bytes() - idle_gpu if len(samples) % 10 == 0 else 0
             memory = max(memory, on_gpu if "cuda" in str(command) else resident)
             samples.append((time.time(), sum(busy.values())))
-            time.sleep(0.1)
+            time.sleep(0.2)
     if job.returncode:
         raise SystemExit(f"The run failed; see {log}")
     walls, cpus = np.array(samples).T
@@ -72,6 +74,7 @@ def measure(command: list[object], out: Path, environment: dict[str, str], clock
         [(at(event["time"]), event["examples"]) for event in events if event["event"] == "step"],
         [(at(event["time"]), event["metrics"]) for event in events if event["event"] == "eval"],
     )
+    found.supervising = busy[job.pid] if len(busy) > 1 else 0.0
     for plan in (event for event in events if event["event"] == "plan"):
         found.unit, found.example_size = plan["unit"], plan["train_size"] / plan["train_examples"]
     return found

@@ -138,3 +138,16 @@ def test_every_key_is_explained(task):
 
 def test_the_settings_page_is_current():
     assert write_settings_page.PAGE.read_text(encoding="utf-8") == write_settings_page.page()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("job.yaml", "```yaml\ntask:\xa0asr\ndata:\n\xa0\xa0train:\xa0a\xa0b.csv\n```\n"),
+        ("job.toml", 'task\xa0=\xa0"asr"\n[data]\ntrain =\xa0"a\xa0b.csv"\n'),
+        ("job.json", '```\n{\n\xa0\xa0"task":\xa0"asr",\n\xa0\xa0"data.train": "a\xa0b.csv"\n}\n```'),
+    ],
+)
+def test_a_file_copied_from_a_web_page_reads_as_it_looked(tmp_path, name, text):
+    settings = settings_from(write(tmp_path / name, text))
+    assert (settings.task, settings.data.train) == ("asr", str(tmp_path / "a\xa0b.csv"))

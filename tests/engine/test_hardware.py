@@ -8,6 +8,8 @@ from surefit.core.reporter import Reporter
 from surefit.core.settings import HardwareSettings, OptimSettings
 from surefit.engine.hardware import Hardware, choose_hardware
 from surefit.engine.optimiser import Optimiser
+from surefit.engine.weights import all_finite
+from tests.support import Here, losses, write_speech
 
 without_cuda = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot use a GPU")
 
@@ -53,3 +55,27 @@ def test_in_fp16_an_overflow_skips_the_update_and_lowers_the_scale():
         norms.append(optimiser.apply(0.1))
     assert norms == [float("inf")] * 3 + [pytest.approx(141.42, rel=1e-3)]
     assert optimiser.state()[1]["scale"] == 2**9
+
+
+def test_tf32_where_there_is_none_becomes_fp32():
+    hardware, [warning] = chosen(device="cpu", precision="tf32")
+    assert (hardware.precision, warning["id"]) == ("fp32", "precision-unsupported")
+
+
+def test_compiled_layers_train_as_plain_ones_do(tmp_path):
+    data, graphs = {"data.train": write_speech(tmp_path, "train", 8), "run.out": tmp_path / "run"}, []
+    steady = {**data, "model.name": "tiny", "train.steps": 3, "model.dropout_scale": 0}
+    plain = Here("asr", {**steady, "run.out": tmp_path / "plain"}).train()
+    # Tracing is what could change the result. Generating code needs a C++ compiler and a minute.
+    with torch.compiler.set_stance(force_backend=lambda graph, _: graphs.append(graph) or graph.forward):
+        compiled = Here("asr", {**steady, "hardware.compile": True}).train()
+    assert graphs and losses(compiled.events("step")) == pytest.approx(losses(plain.events("step")), rel=1e-5)
+
+
+@pytest.mark.parametrize("bad", [float("nan"), float("inf"), -float("inf")])
+def test_one_value_that_is_not_finite_is_found_anywhere(bad):
+    for place in (0, 517, 99_999):
+        weights = {"empty": torch.zeros(0), "count": torch.tensor(3), "weight": torch.full((100_000,), 3e38)}
+        assert all_finite(weights)
+        weights["weight"][place] = bad
+        assert not all_finite(weights)

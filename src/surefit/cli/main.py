@@ -35,7 +35,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard 
 Langs = Annotated[str | None, _flag("--langs", "CODES", "Languages, as in hi,kn or en-de.")]
 BatchSize = Annotated[str | None, _flag("--batch-size", "N", "Examples per batch, over all processes.")]
 Device = Annotated[str | None, _flag("--device", "NAME", "auto, cpu, mps, cuda or cuda:1,3.")]
-Precision = Annotated[str | None, _flag("--precision", "NAME", "auto, fp32, bf16 or fp16.")]
+Precision = Annotated[str | None, _flag("--precision", "NAME", "auto, fp32, tf32, bf16 or fp16.")]
 Model = Annotated[str, _words("MODEL", "A run folder, a model folder or a hub name.")]
 Run = Annotated[Path, _words("RUN", "A run folder.")]
 

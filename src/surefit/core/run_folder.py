@@ -45,7 +45,9 @@ class RunFolder:
         """What a run has written, with its work first and the record that explains that work last."""
         work = (self.checkpoints, self.model, self.retired_model, self.candidates, self.damaged, self.samples)
         history = (self.tensorboard, self.events, self.log, self.skipped, self.summary, self.config)
-        return [path for path in (*work, *history, self.report, self.data_record, self.record) if path.exists()]
+        return [
+            path for path in (*work, *history, self.report, self.data_record, self.record) if path.exists()
+        ]
 
     def is_run(self) -> bool:
         return self._lock.exists() or self.record.exists()

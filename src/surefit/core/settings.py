@@ -163,10 +163,12 @@ class CheckpointSettings(Section):
 class HardwareSettings(Section):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:[0-9]+(,[0-9]+)*)?)$"), FREE] = "auto"
     """`auto`, `cpu`, `mps`, `cuda`, or chosen GPUs as in `cuda:1,3`."""
-    precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], FREE] = "auto"
+    precision: Annotated[Literal["auto", "fp32", "tf32", "bf16", "fp16"], FREE] = "auto"
     """`auto` picks what is fast on the device. Weights stay in fp32 either way."""
     threads: Annotated[Annotated[int, Field(ge=1, le=4096)] | None, FREE] = None
     """CPU threads per process. Default: `OMP_NUM_THREADS`, else the cores shared out among the processes."""
+    compile: Annotated[bool, FREE] = False
+    """Pass the model's layers through torch.compile. It takes minutes, which a long run on a GPU repays."""
 
 
 class LaunchSettings(Section):

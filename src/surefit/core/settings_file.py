@@ -31,7 +31,7 @@ def read_settings_file(path: Path) -> tuple[dict[str, Any], dict[str, int]]:
         raise refuse("settings-unreadable", path, "this is not a settings file", _WHAT_FILES_ARE)
     if not path.is_file():
         raise refuse("settings-unreadable", path, "there is no such file", "Check the path.")
-    text = read_text(path, _LARGEST_FILE)
+    text = _as_typed(read_text(path, _LARGEST_FILE))
     lines: dict[str, int] = {}
     try:
         match path.suffix.lower():
@@ -54,6 +54,13 @@ def read_settings_file(path: Path) -> tuple[dict[str, Any], dict[str, int]]:
 
 
 _WHAT_FILES_ARE = "Settings files end in .yaml, .toml or .json. Data is given with --train."
+
+
+def _as_typed(text: str) -> str:
+    """Undo what copying from a web page adds: a code fence, and no-break spaces before a key or its value."""
+    text = re.sub(r"(?m)^```\w*[ \r]*$", "", text)
+    start = r'(?m)^[ \xa0]*+(?:"?[\w.]++"?[ \xa0]*+[:=][ \xa0]*)?'
+    return re.sub(start, lambda found: found[0].replace("\xa0", " "), text)
 
 
 def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

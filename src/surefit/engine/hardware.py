@@ -34,7 +34,7 @@ class Hardware:
         return "Apple GPU" if self.device.type == "mps" else counted(torch.get_num_threads(), "thread")
 
     def autocast(self) -> AbstractContextManager[Any]:
-        if self.precision == "fp32":
+        if self.precision not in _DTYPES:
             return nullcontext()
         return torch.autocast(self.device.type, _DTYPES[self.precision])
 
@@ -43,6 +43,8 @@ class Hardware:
 
     def _placed(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
+            if self.device.type == "cuda":  # From pinned memory, the copy does not wait for the GPU.
+                return value.contiguous().pin_memory().to(self.device, non_blocking=True)
             return value.to(self.device)
         return [self._placed(item) for item in value] if isinstance(value, list) else value
 
@@ -101,10 +103,14 @@ def choose_hardware(
     if settings.threads:
         torch.set_num_threads(settings.threads)
     precision, reason = _choose_precision(settings.precision, device)
+    if precision == "tf32":
+        torch.set_float32_matmul_precision("high")
     if settings.precision not in ("auto", precision):
         reporter.problem(
             warning(
-                "half-on-cpu" if device.type == "cpu" else "precision-unsupported",
+                "half-on-cpu"
+                if device.type == "cpu" and settings.precision in _DTYPES
+                else "precision-unsupported",
                 "hardware.precision",
                 f"{settings.precision} was asked for, but {reason}; using {precision}",
                 "Nothing to do. Leave --precision out to get what is fastest on each machine.",
@@ -144,6 +150,9 @@ def _choose_device(asked: str, reporter: Reporter, gpu: int | None, procs: int |
 def _choose_precision(asked: str, device: torch.device) -> tuple[str, str]:
     if asked == "fp32":
         return asked, "as asked"
+    if asked == "tf32":
+        has_it = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+        return (asked, "as asked") if has_it else ("fp32", "only NVIDIA GPUs since Ampere have tf32")
     if device.type == "cuda":
         if torch.cuda.is_bf16_supported(including_emulation=False):
             return ("bf16", "this GPU is fast at it") if asked == "auto" else (asked, "as asked")

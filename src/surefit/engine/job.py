@@ -32,8 +32,6 @@ class Job:
 
     def loss(self, items: Sequence[Loaded]) -> dict[str, torch.Tensor]:
         batch = self.collate(items)
-        with (
-            self.hardware.autocast(),
-            QuickKernels() if self.hardware.device.type == "cpu" else nullcontext(),
-        ):
+        quick = self.hardware.device.type == "cpu" and not self.settings.hardware.compile
+        with self.hardware.autocast(), QuickKernels() if quick else nullcontext():
             return self.task.loss(batch)

@@ -11,6 +11,7 @@ import torch
 from surefit.core.memory import keep_freed_memory
 from surefit.core.problems import SurefitError, first_line, warning
 from surefit.data.plan import Stream, derived_rng
+from surefit.engine.compiling import uncompiled
 from surefit.engine.evaluation import Evaluation, Evaluator
 from surefit.engine.keeper import Keeper
 from surefit.engine.loader import LoadedBatch, Order, load_batch, load_batches
@@ -211,7 +212,8 @@ class Loop:
     def score(self) -> Evaluation | None:
         self.job.ranks.copy_from_leader(self.stepper.norms.statistics)
         self.job.task.untrained = not self.progress.step
-        evaluation = self.evaluator.run(self.stepper.micro_budget, self.should_stop)
+        with uncompiled(self.job.settings.hardware):
+            evaluation = self.evaluator.run(self.stepper.micro_budget, self.should_stop)
         self.keeper.name_lost(evaluation.lost if evaluation else [])
         return evaluation
 
@@ -221,7 +223,7 @@ class Loop:
         job.reporter.phase("making samples")
         readable = [int(id) for id in job.valid.ids if id not in job.valid.corpus.faults]
         try:
-            with torch.no_grad(), job.hardware.autocast():
+            with torch.no_grad(), job.hardware.autocast(), uncompiled(job.settings.hardware):
                 job.task.illustrate(job.valid.corpus, readable, folder)
         except (SurefitError, OSError) as error:
             cause = f"the samples could not be made: {first_line(error)}"

@@ -13,6 +13,7 @@ from surefit.engine import choices
 from surefit.engine.advice import advise
 from surefit.engine.agreement import check_ranks_agree, choose_examples, recall_examples
 from surefit.engine.checkpoint import Progress, peek_progress
+from surefit.engine.compiling import compile_layers, naming_compiler_failures
 from surefit.engine.hardware import is_out_of_memory
 from surefit.engine.inspection import Inspected
 from surefit.engine.job import Job
@@ -65,7 +66,10 @@ def prepare(
         choices.with_recipe(asked, task, recipe, first), task, train, valid, found.hardware, ranks, reporter
     )
     _move_model(job)
-    job, batches, pace = _size_batches(job, recipe, first, micro_scale)
+    if asked.hardware.compile:
+        compile_layers(task.model)
+    with naming_compiler_failures():
+        job, batches, pace = _size_batches(job, recipe, first, micro_scale)
     length = Length.of(job.settings.train, batches.steps_per_epoch)
 
     if foreseen_processes and found.hardware.device.type == "cuda":  # Processes on a CPU only share it out.

@@ -43,7 +43,7 @@ def rehearse(job: Job, plan: BatchPlan, micro_budget: float) -> Rehearsal:
             cause = f"the model and this one example ({items[0].size:g} {job.task.unit}) do not fit in memory"
             raise refuse(out_of_memory_id(job.hardware.device), where, cause, SAVE_MEMORY)
         micro_budget = len(items) * items[0].size / 2
-    if seconds < _LONG_ENOUGH_TO_TIME or job.hardware.device.type != "cpu":
+    if seconds < _LONG_ENOUGH_TO_TIME or job.hardware.device.type != "cpu" or job.settings.hardware.compile:
         job.reporter.phase("timing a typical batch")
         typical = _first_micro_batch(job, plan.around(0.5), micro_budget)
         if typical and (again := _timed_pass(job, typical, weights)) is not None:

@@ -1,5 +1,6 @@
 """A model's tensors by name: listing, freezing and putting back."""
 
+import math
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
@@ -30,7 +31,9 @@ def put_weights(model: torch.nn.Module, values: Mapping[str, torch.Tensor]) -> N
 
 
 def all_finite(tensors: Mapping[str, torch.Tensor]) -> bool:
-    return all(bool(tensor.isfinite().all()) for tensor in tensors.values() if tensor.is_floating_point())
+    numbers = (tensor for tensor in tensors.values() if tensor.is_floating_point() and tensor.numel())
+    # One pass and no copy: a NaN or an infinity shows in the least or the greatest.
+    return all(math.isfinite(end) for tensor in numbers for end in tensor.aminmax())
 
 
 def freeze(model: torch.nn.Module, patterns: Sequence[str]) -> None:

@@ -135,15 +135,19 @@ class TextToSpeech(Task[TtsSettings, SpeechCorpus, Example]):
         small, typical = self.voice.sizes.is_small, total_size / examples
         wanted = 2000 if small or not self._from_scratch else 100_000
         smallest = max(4.0, 2 * typical)
+        length = self.settings.train
+        updates = length.steps or (length.epochs or wanted) * max(examples / 4, 1)
+        # A deep flow is thrown far off by a high rate that it reaches within a few updates.
+        peak = 3e-3 if small else 1e-3 * min(max(updates / 2000, 0.01), 1) ** 0.5
         return Recipe(
-            lr=(3e-3 if small else 1e-3) / (1 if self._from_scratch else 5),
+            lr=peak if self._from_scratch else min(peak, 6e-4 if small else 2e-4),
             epochs=min(max(20, round(wanted * 16 / examples)), 1000),
             smallest_batch=smallest,
             largest_batch=max(smallest, 32 * typical),
             wanted_updates=wanted,
             fewest_updates=(1000 if small else 5000) if self._from_scratch else 100,
             micro_batch=240 if small else 40,
-            warmup=0.05,
+            warmup=min(max(10 / updates, 0.05), 0.3),
             eval_cost=1.0,
             # The flow spends nothing on padding, so batches can be well mixed.
             size_jitter=0.2,
