@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.tasks.pose.network import Guess, Maps, PoseNetwork, heat_places, log_prior, reach_of
+from surefit.tasks.pose.network import Guess, Maps, PoseNetwork, log_prior, mean_places, reach_of
 
 
 class Detections(NamedTuple):
@@ -36,7 +36,7 @@ class Detector(nn.Module):
             halves = guess.log_sizes.exp() / 2
             boxes = torch.cat([guess.centres - halves, guess.centres + halves], dim=2)
             boxes = boxes.clamp(0, self.network.side)
-            keypoints = torch.cat([_settled(maps.heat, guess), guess.presence.sigmoid()[..., None]], dim=3)
+            keypoints = torch.cat([_settled(maps, guess), guess.presence.sigmoid()[..., None]], dim=3)
         scores, order = (scores * _unrivalled(boxes, self._max_overlap)).topk(scores.shape[1], dim=1)
 
         def ranked(values: Tensor) -> Tensor:
@@ -48,14 +48,11 @@ class Detector(nn.Module):
         )
 
 
-def _settled(heat: Tensor, guess: Guess) -> Tensor:
+def _settled(maps: Maps, guess: Guess) -> Tensor:
     """The mean place of each keypoint. A second look, around the first, leaves out any rival peak."""
-    likelihood, places = heat.exp(), heat_places(heat)
     points, reach = guess.points, reach_of(guess.errors, guess.extents)
     for _ in range(2):
-        across, down = log_prior(heat, points, reach).exp().unbind(dim=3)
-        marginals = torch.stack([(down @ likelihood) * across, (across @ likelihood.mT) * down], dim=3)
-        points = ((marginals * places).sum(dim=4) / marginals.sum(dim=4)).transpose(1, 2)
+        points = mean_places(maps.likelihood, log_prior(maps.heat, points, reach))
     return points
 
 

@@ -40,7 +40,10 @@ class Backbone(nn.Module):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.channels = sizes.widths[1:]
-        entries = [unit(3, sizes.widths[0], 6, 4), *(unit(a, b, 3, 2) for a, b in pairwise(sizes.widths))]
+        stem = unit(3, sizes.widths[0], 6, 4)
+        # By each image's own statistics, which takes out most of the lighting.
+        stem[1] = nn.GroupNorm(sizes.widths[0], sizes.widths[0])
+        entries = [stem, *(unit(a, b, 3, 2) for a, b in pairwise(sizes.widths))]
         self.stages = nn.ModuleList(
             nn.Sequential(entry, residuals(width, depth))
             for entry, width, depth in zip(entries, sizes.widths, sizes.depths, strict=True)

@@ -5,10 +5,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from surefit.task import Batch
-from surefit.tasks.pose.network import LEAST_ERROR, Guess, Maps, PoseNetwork, heat_places, log_prior, reach_of
+from surefit.tasks.pose.network import (
+    LEAST_ERROR,
+    Guess,
+    Maps,
+    PoseNetwork,
+    box_prior,
+    heat_places,
+    log_prior,
+    reach_of,
+)
 from surefit.tasks.pose.sizes import HEAT_CELL
 
-_WEIGHTS = {"class": 1.0, "box": 2.0, "keypoint": 1.0, "heatmap": 1.0, "presence": 0.5}
+_WEIGHTS = {"class": 0.3, "box": 1.0, "keypoint": 1.0, "heatmap": 1.0, "presence": 0.5}
 
 
 def loss_sums(network: PoseNetwork, maps: Maps, batch: Batch) -> dict[str, Tensor]:
@@ -24,7 +33,7 @@ def loss_sums(network: PoseNetwork, maps: Maps, batch: Batch) -> dict[str, Tenso
             "class": _class_loss(maps.scores, batch),
             "box": _box_loss(guess, batch["boxes"]).mean(dim=2) * batch["real"],
             "keypoint": _keypoint_loss(guess, points).mean(dim=2) * labelled,
-            "heatmap": _heatmap_loss(maps.heat, guess, points) * labelled,
+            "heatmap": _heatmap_loss(maps, guess, points, batch["boxes"]) * labelled,
             "presence": presence.mean(dim=2) * batch["real"][..., None],
         }
     return {name: _WEIGHTS[name] * values.sum() for name, values in sums.items()}
@@ -50,15 +59,20 @@ def _keypoint_loss(guess: Guess, points: Tensor) -> Tensor:
     return distances / guess.errors + (guess.errors / LEAST_ERROR).log()
 
 
-def _heatmap_loss(heat: Tensor, guess: Guess, points: Tensor) -> Tensor:
+def _heatmap_loss(maps: Maps, guess: Guess, points: Tensor, boxes: Tensor) -> Tensor:
     """The cross-entropy of the heatmap times the guess's prior, against the four cells around the truth."""
+    heat, (low, high) = maps.heat, boxes.chunk(2, dim=2)
     reach = reach_of(guess.errors[:, :, 0], guess.extents[:, :, 0])
-    prior = log_prior(heat, guess.points[:, :, 0].detach(), reach.detach())
+    near = log_prior(heat, guess.points[:, :, 0].detach(), reach.detach())
+    anywhere = box_prior(heat, (low + high) / 2, high - low)
     places = heat_places(heat)
     truth = points.transpose(1, 2)[..., None].clamp(places[0], places[-1])
     wanted = (1 - (places - truth).abs() / HEAT_CELL).clamp(min=0)
-    total = _weighed(heat.exp(), prior.exp())
-    return (total.log() - _weighed(heat, wanted) - (prior * wanted).sum(dim=(3, 4))).transpose(1, 2)
+    first, second = (
+        _weighed(maps.likelihood, prior.exp()).log() - (prior * wanted).sum(dim=(3, 4))
+        for prior in (near, anywhere)
+    )
+    return ((first + second) / 2 - _weighed(heat, wanted)).transpose(1, 2)
 
 
 def _weighed(maps: Tensor, weights: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ def build_model(
     if len(earlier.skeleton.classes) != len(skeleton.classes):
         renewed["classes"] = ("head.scores.",)
     if len(earlier.skeleton.keypoints) != len(skeleton.keypoints):
-        renewed["keypoints"] = ("head.heat.", "head.points.")
+        renewed["keypoints"] = ("head.heat.", "head.points.", "head.shape.")
     for what, parts in renewed.items():
         weights = {key: value for key, value in weights.items() if not key.startswith(parts)}
         reporter.note(f"The data has other {what} than the model, so its last layers for them start anew.")

@@ -33,6 +33,8 @@ class Maps(NamedTuple):
     """Logits, by image, class, row and column."""
     heat: Tensor
     """Logits, by image, keypoint, row and column."""
+    likelihood: Tensor
+    """The exponential of `heat`."""
 
 
 class Guess(NamedTuple):
@@ -67,7 +69,8 @@ class PoseNetwork(nn.Module):
         levels = self.neck(levels, self.side)
         shared = self.head.shared(levels[0])
         heat = functional.pixel_shuffle(self.head.heat(shared).float().contiguous(), CELL // HEAT_CELL)
-        return Maps(levels, self.head.scores(shared).float(), _HEAT_LIMIT * torch.tanh(heat / _HEAT_LIMIT))
+        heat = _HEAT_LIMIT * torch.tanh(heat / _HEAT_LIMIT)
+        return Maps(levels, self.head.scores(shared).float(), heat, heat.exp())
 
     def guess(self, maps: Maps, cells: Tensor) -> Guess:
         """`cells` are numbered row by row, and given by image."""
@@ -81,12 +84,17 @@ class PoseNetwork(nn.Module):
             ]
             hidden = self.head.hidden(torch.cat(columns, dim=1)[..., 0].transpose(1, 2))
             box, points = self.head.box(hidden), self.head.points(hidden).unflatten(2, (-1, 4))
-        log_sizes = box[..., 2:] + math.log(self.side / 4)
-        extents = log_sizes.detach().amax(dim=2, keepdim=True).exp().clamp(CELL, 2 * self.side)
+            log_sizes = box[..., 2:] + math.log(self.side / 4)
+            sizes = log_sizes.detach().exp().clamp(CELL, 2 * self.side)
+            extents = sizes.amax(dim=2, keepdim=True)
+            centres = places + box[..., :2] * extents / 4
+            middles = centres.detach()[:, :, None]
+            seen = mean_places(maps.likelihood, box_prior(maps.heat, centres.detach(), sizes)) - middles
+            implied = self.head.shape(seen)
         return Guess(
-            places + box[..., :2] * extents / 4,
+            centres,
             log_sizes,
-            places[:, :, None] + points[..., :2] * extents[..., None] / 2,
+            middles + implied + points[..., :2] * extents[..., None] / 2,
             LEAST_ERROR + torch.sigmoid(points[..., 2]) / 2,
             points[..., 3],
             extents,
@@ -104,9 +112,42 @@ class Head(nn.Module):
             nn.Linear(sum(sizes.neck), sizes.head), nn.LayerNorm(sizes.head), nn.SiLU()
         )
         self.box, self.points = nn.Linear(sizes.head, 4), nn.Linear(sizes.head, 4 * keypoints)
+        self.shape = Shape(keypoints)
         for layer in (self.scores, self.heat, self.box, self.points):
             nn.init.normal_(layer.weight, std=0.01)
         nn.init.constant_(self.scores.get_parameter("bias"), math.log(_FIRST_SCORE))
+
+
+class Shape(nn.Module):
+    """Places each keypoint from where all of them are seen, so that finding a head also places the legs.
+
+    It is a linear map of the points as complex numbers, so what it learns holds at every angle and size.
+    """
+
+    def __init__(self, keypoints: int) -> None:
+        super().__init__()
+        self.along = nn.Parameter(torch.eye(keypoints) / 2)
+        self.across = nn.Parameter(torch.zeros(keypoints, keypoints))
+
+    def forward(self, offsets: Tensor) -> Tensor:
+        turned = torch.stack([-offsets[..., 1], offsets[..., 0]], dim=3)
+        return self.along @ offsets + self.across @ turned
+
+
+def mean_places(likelihood: Tensor, prior: Tensor) -> Tensor:
+    """By image, object and keypoint: the centre of mass of the heatmap times the prior."""
+    across, down = prior.exp().unbind(dim=3)
+    places = heat_places(likelihood)
+    rows, moments = (torch.cat([down, down * places], dim=2) @ likelihood).chunk(2, dim=2)
+    sums = torch.stack([rows * places, moments], dim=3).mul(across[:, :, :, None]).sum(dim=4)
+    return (sums / (rows * across).sum(dim=3, keepdim=True)).transpose(1, 2)
+
+
+def box_prior(heat: Tensor, centres: Tensor, sizes: Tensor) -> Tensor:
+    """As `log_prior`, but given only the box: level within it, and the same for every keypoint."""
+    beyond = (heat_places(heat) - centres[..., None]).abs() - sizes[..., None] / 2
+    beyond = beyond.clamp(min=0) / (sizes[..., None] / 20).clamp(min=HEAT_CELL / 2)
+    return (beyond.amin(dim=3, keepdim=True) - beyond).clamp(min=_LOWEST_LOG_PRIOR)[:, None]
 
 
 def heat_places(heat: Tensor) -> Tensor:
