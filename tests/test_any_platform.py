@@ -101,3 +101,8 @@ def test_train_stop_resume_and_predict(tmp_path, monkeypatch, procs):
     predictions = run_to_end(folder, "predict", run, *clips)
     assert [prediction["input"] for prediction in predictions] == clips
     assert set("".join(prediction["text"] for prediction in predictions)) <= set(" ".join(WORDS))
+
+
+def test_doctor_finds_the_machine_fit(tmp_path):
+    [report] = run_to_end(tmp_path, "doctor")
+    assert report["ok"] and report["plan"]["all_reduce"]

@@ -33,7 +33,7 @@ config = GlowTTSConfig(
     test_delay_epochs=10**6,
     save_best_after=10**6,
 )
-samples, held_out = load_tts_samples(dataset, eval_split=True)
+samples, held_out = load_tts_samples(config, eval_split=True)
 torch.set_num_threads(JOB["threads"])
 trainer = Trainer(
     TrainerArgs(),

@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from surefit.kernels import dropout
 from surefit.kernels.mode import RECOMPUTING, QuickKernels
+from surefit.kernels.shifted import convolve
 
 
 def with_gradients(output, inputs):
@@ -27,6 +28,18 @@ def test_a_long_convolution_equals_torchs(frames, kernel, groups):
     torch.testing.assert_close(
         with_gradients(quick, inputs), with_gradients(plain, inputs), atol=1e-4, rtol=1e-4
     )
+
+
+@given(st.integers(1, 3), st.integers(1, 12), st.sampled_from([1, 3, 5]), st.integers(1, 4))
+def test_a_convolution_by_taps_equals_torchs(batch, length, taps, dilation):
+    torch.manual_seed(length)
+    x, weight, bias = inputs = [
+        torch.randn(shape, dtype=torch.float64, requires_grad=True)
+        for shape in ((batch, length, 3), (4, taps, 3), (4,))
+    ]
+    plain = functional.conv1d(x.mT, weight.mT, bias, padding="same", dilation=dilation).mT
+    quick = convolve(x, weight, bias, dilation)
+    torch.testing.assert_close(with_gradients(quick, inputs), with_gradients(plain, inputs))
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.1, 0.5])

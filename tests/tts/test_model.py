@@ -7,6 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from surefit.kernels.mode import QuickKernels
 from surefit.tasks.tts.alignment import search_alignment
 from surefit.tasks.tts.flow import Flow
 from surefit.tasks.tts.model import AVERAGE_SPEAKER, GlowTTS
@@ -103,7 +104,8 @@ def test_recomputing_gives_the_same_gradients():
     model, batch, gradients = shaken(GlowTTS(TINY, 9, 8, speakers=2)).train(), inputs(), []
     for model.decoder.recompute in (False, True):
         torch.manual_seed(1)
-        fit = model(*batch)
+        with QuickKernels():
+            fit = model(*batch)
         gradients.append(torch.autograd.grad(fit.likelihood_loss + fit.duration_loss, model.parameters()))
     torch.testing.assert_close(*gradients)
 

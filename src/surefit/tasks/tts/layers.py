@@ -4,11 +4,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from surefit.kernels.shifted import convolve
+
 
 class Conv(nn.Module):
     """A convolution over time that keeps the length.
 
-    It runs as a channels-last 2-D convolution, which reads and writes our layout without a copy.
+    On a GPU it runs as a channels-last 2-D convolution, which reads and writes our layout without a copy.
     """
 
     def __init__(self, inputs: int, outputs: int, kernel: int, dilation: int = 1) -> None:
@@ -20,6 +22,8 @@ class Conv(nn.Module):
         self.reach = dilation * (kernel // 2)
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.is_cpu and not torch.is_autocast_enabled("cpu"):
+            return convolve(x, self.weight, self.bias, self.dilation)
         image, weight = (tensor.unsqueeze(1).permute(0, 3, 1, 2) for tensor in (x, self.weight))
         y = functional.conv2d(image, weight, self.bias, padding=(0, self.reach), dilation=(1, self.dilation))
         return y.permute(0, 2, 3, 1).squeeze(1)
