@@ -1,7 +1,6 @@
 """COCO keypoint json."""
 
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,7 +21,7 @@ from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, Skeleton, i
 
 _LARGEST_FILE = 4_000_000_000
 _PROBES = 20
-_FARTHEST = 1e6
+_LARGEST_NUMBER = 1e12
 _MALFORMED = (KeyError, TypeError, ValueError, OverflowError)
 _FORM = "Give a COCO keypoint file, with lists of `images`, `annotations` and `categories`."
 Record = dict[str, Any]
@@ -145,7 +144,7 @@ class CocoFile:
             fix = "Write bbox as [left, top, width, height] and keypoints as x, y, v, in pixels."
             raise invalid("its bbox, keypoints or area are not numbers of the expected form", fix)
         if len(values) not in (0, 3 * len(own)):
-            cause = f"`keypoints` has {len(values)} numbers, but {3 * len(own)} are expected for {len(own)} points"
+            cause = f"`keypoints` has {len(values)} numbers, but {len(own)} keypoints need {3 * len(own)}"
             raise invalid(
                 cause, "Give x, y and v for each, with 0, 0, 0 if unlabelled.", "pose-keypoint-count"
             )
@@ -177,7 +176,7 @@ def _listed(record: Record, key: str) -> list[Any]:
 def _numbers(value: Any) -> Floats | None:
     with suppress(*_MALFORMED):
         numbers = np.array(value, dtype=np.float64).ravel()
-        if (np.abs(numbers) < _FARTHEST**2).all():
+        if (np.abs(numbers) < _LARGEST_NUMBER).all():
             return numbers
     return None
 
@@ -194,12 +193,11 @@ def _image_folder(path: Path, names: Sequence[str]) -> Path:
     ]
     probes = names[:: max(len(names) // _PROBES, 1)]
     hits = [
-        sum(bool(find(name, [folder])) for name in probes) if os.path.isdir(folder) else 0
-        for folder in folders
-    ]  # noqa: PTH112
+        sum(bool(find(name, [folder])) for name in probes) if folder.is_dir() else 0 for folder in folders
+    ]
     if names and not any(hits):
         cause = f"its images, such as {names[0]}, are not in any of the usual places"
-        fix = f"Put them beside this file, or in {path.parent.parent / 'images'}, or in a folder {words[-1]} there."
+        fix = f"Put them beside this file, or in {path.parent.parent / 'images' / words[-1]}."
         raise refuse("image-missing", path, cause, fix)
     # The file's own folder comes first, since other splits may have images of the same names.
     beside = hits[folders.index(path.parent)] == max(hits)

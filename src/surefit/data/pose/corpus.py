@@ -63,7 +63,7 @@ class Entry:
     where: str
     objects: Objects
     extent: Size | None = (1, 1)
-    """The width and height of the image in the labels' units. None if they are pixels, of an unstated size."""
+    """The width and height of the image in the labels' units. None for pixels, of an unstated size."""
     fault: Problem | None = None
 
 

@@ -67,7 +67,8 @@ def infer_shape(rows: Iterable[Row], keypoints: int | None) -> Shape | None:
     """The shape of most rows. None if no row has keypoints."""
     by_length: dict[int, list[Floats]] = {}
     for _, row in rows:
-        by_length.setdefault(len(row) - BOX_COLUMNS, []).append(row[BOX_COLUMNS:])
+        if len(row) > BOX_COLUMNS:
+            by_length.setdefault(len(row) - BOX_COLUMNS, []).append(row[BOX_COLUMNS:])
     shapes: Counter[Shape] = Counter()
     for length, alike in by_length.items():
         flags = np.concatenate(alike)[2::3]
@@ -75,7 +76,7 @@ def infer_shape(rows: Iterable[Row], keypoints: int | None) -> Shape | None:
             values = length // keypoints
         else:
             values = 3 if length % 3 == 0 and (length % 2 or (flags % 1 == 0).mean() > 0.9) else 2
-        if 0 < length <= MOST_KEYPOINTS * values and length % values == 0:
+        if length <= MOST_KEYPOINTS * values and length % values == 0:
             shapes[Shape(length // values, values, "as in most rows")] = len(alike)
     return shapes.most_common(1)[0][0] if shapes else None
 
@@ -115,8 +116,9 @@ def _wrong_length(where: str, length: int, shape: Shape) -> SurefitError:
 
 
 def _check_class(where: str, value: float, classes: int | None) -> None:
-    if not (0 <= value < (classes or MOST_CLASSES) and value % 1 == 0):
-        cause = f"the class is {value:g}, but a whole number from 0 to {(classes or MOST_CLASSES) - 1} is expected"
+    last = (classes or MOST_CLASSES) - 1
+    if not (0 <= value <= last and value % 1 == 0):
+        cause = f"the class is {value:g}, but a whole number from 0 to {last} is expected"
         raise refuse("pose-label-invalid", where, cause, "Count the classes from 0, in the order of `names`.")
 
 
@@ -128,7 +130,7 @@ def _points(where: str, values: Floats) -> Floats:
     if not np.isin(flags, (0, 1, 2)).all():
         number = int(np.isin(flags, (0, 1, 2)).argmin())
         cause = f"keypoint {number} has the visibility {flags[number]:g}, but 0, 1 or 2 is expected"
-        fix = "Write 0 for unlabelled, 1 for hidden and 2 for visible. For rows without it, set kpt_shape: [K, 2]."
+        fix = "0 is unlabelled, 1 hidden and 2 visible. For rows without it, set kpt_shape: [K, 2]."
         raise refuse("pose-label-invalid", where, cause, fix)
     return np.column_stack([np.where(absent[:, None], 0, places), flags])
 

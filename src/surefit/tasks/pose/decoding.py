@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.tasks.pose.network import Guess, Maps, PoseNetwork, log_prior, mean_places, reach_of
+from surefit.tasks.pose.heatmaps import mean_places, near_points
+from surefit.tasks.pose.network import Guess, Maps, PoseNetwork, full_precision
 
 
 class Detections(NamedTuple):
@@ -31,8 +32,8 @@ class Detector(nn.Module):
         logits, classes = maps.scores.max(dim=1, keepdim=True)
         peaks = (logits.sigmoid() * (logits == functional.max_pool2d(logits, 3, 1, 1))).flatten(1)
         scores, cells = peaks.topk(min(self._max_objects, peaks.shape[1]), dim=1)
-        guess = self.network.guess(maps, cells)
-        with torch.autocast(cells.device.type, enabled=False):
+        with full_precision(maps):
+            guess = self.network.head.guess(maps, cells)
             halves = guess.log_sizes.exp() / 2
             boxes = torch.cat([guess.centres - halves, guess.centres + halves], dim=2)
             boxes = boxes.clamp(0, self.network.side)
@@ -50,9 +51,9 @@ class Detector(nn.Module):
 
 def _settled(maps: Maps, guess: Guess) -> Tensor:
     """The mean place of each keypoint. A second look, around the first, leaves out any rival peak."""
-    points, reach = guess.points, reach_of(guess.errors, guess.extents)
+    points = guess.points
     for _ in range(2):
-        points = mean_places(maps.likelihood, log_prior(maps.heat, points, reach))
+        points = mean_places(maps.likelihood, near_points(maps.heat, points, guess.errors))
     return points
 
 

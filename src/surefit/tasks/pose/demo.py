@@ -26,7 +26,7 @@ def write_demo(folder: Path) -> Demo:
     described = write_scenes(folder, train=300, valid=40)
     return Demo(
         "A tiny detector learns to find drawn newts and beetles, and 21 keypoints on each.",
-        {"model.name": "tiny", "data.train": str(described), "train.steps": 1200},
+        {"model.name": "tiny", "data.train": str(described), "train.steps": 400},
         [str(folder / "images" / "val" / "0.jpg"), "--out", str(folder.parent / "predictions")],
     )
 

@@ -57,7 +57,7 @@ def move(objects: Objects, affine: Affine, mirror: tuple[int, ...] = ()) -> Obje
 
 
 def crop(objects: Objects, size: Size) -> Objects:
-    """What is left within an image. An object that is mostly cut off counts as a crowd: it teaches nothing."""
+    """What is left within an image. An object that is mostly cut off counts as a crowd."""
     boxes = objects.boxes.clip(0, np.tile(size, 2))
     shown, whole = (b[:, 2:] - b[:, :2] for b in (boxes, objects.boxes))
     scraps = (shown.prod(axis=1) < _LEAST_SHARE_SHOWN * whole.prod(axis=1)) | (shown.min(axis=1) < _NARROWEST)

@@ -42,7 +42,7 @@ class Backbone(nn.Module):
         self.channels = sizes.widths[1:]
         stem = unit(3, sizes.widths[0], 6, 4)
         # By each image's own statistics, which takes out most of the lighting.
-        stem[1] = nn.GroupNorm(sizes.widths[0], sizes.widths[0])
+        stem[1] = nn.GroupNorm(sizes.widths[0], sizes.widths[0], eps=1e-3)
         entries = [stem, *(unit(a, b, 3, 2) for a, b in pairwise(sizes.widths))]
         self.stages = nn.ModuleList(
             nn.Sequential(entry, residuals(width, depth))

@@ -5,27 +5,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from surefit.task import Batch
-from surefit.tasks.pose.network import (
-    LEAST_ERROR,
-    Guess,
-    Maps,
-    PoseNetwork,
-    box_prior,
-    heat_places,
-    log_prior,
-    reach_of,
-)
+from surefit.tasks.pose.heatmaps import near_points, places_of, weighed_sums, within_boxes
+from surefit.tasks.pose.network import LEAST_ERROR, Guess, Head, Maps, full_precision
 from surefit.tasks.pose.sizes import HEAT_CELL
 
+# Keypoints are the hard part, so they get most of the gradient.
 _WEIGHTS = {"class": 0.3, "box": 1.0, "keypoint": 1.0, "heatmap": 1.0, "presence": 0.5}
 
 
-def loss_sums(network: PoseNetwork, maps: Maps, batch: Batch) -> dict[str, Tensor]:
-    _, objects, asked = batch["cells"].shape
-    flat = network.guess(maps, batch["cells"].flatten(1))
-    guess = Guess(*(part.unflatten(1, (objects, asked)) for part in flat))
+def loss_sums(head: Head, maps: Maps, batch: Batch) -> dict[str, Tensor]:
     points, labelled = batch["points"][..., :2], (batch["points"][..., 2] > 0).float()
-    with torch.autocast(points.device.type, enabled=False):
+    with full_precision(maps):
+        flat = head.guess(maps, batch["cells"].flatten(1))
+        guess = Guess(*(part.unflatten(1, batch["cells"].shape[1:]) for part in flat))
         presence = functional.binary_cross_entropy_with_logits(
             guess.presence, labelled[:, :, None].expand_as(guess.presence), reduction="none"
         )
@@ -55,26 +47,23 @@ def _box_loss(guess: Guess, boxes: Tensor) -> Tensor:
 
 def _keypoint_loss(guess: Guess, points: Tensor) -> Tensor:
     """A Laplace likelihood. Unlike OKS, it pulls on a point however far off that is."""
-    distances = (guess.points - points[:, :, None]).abs().mean(dim=4) / guess.extents
-    return distances / guess.errors + (guess.errors / LEAST_ERROR).log()
+    distances = (guess.points - points[:, :, None]).abs().mean(dim=4)
+    return distances / guess.errors + (guess.errors / (LEAST_ERROR * guess.extents)).log()
 
 
 def _heatmap_loss(maps: Maps, guess: Guess, points: Tensor, boxes: Tensor) -> Tensor:
-    """The cross-entropy of the heatmap times the guess's prior, against the four cells around the truth."""
-    heat, (low, high) = maps.heat, boxes.chunk(2, dim=2)
-    reach = reach_of(guess.errors[:, :, 0], guess.extents[:, :, 0])
-    near = log_prior(heat, guess.points[:, :, 0].detach(), reach.detach())
-    anywhere = box_prior(heat, (low + high) / 2, high - low)
-    places = heat_places(heat)
+    """The cross-entropy of a heatmap times a prior, against the four cells around the truth.
+
+    It is taken with both priors, since the heatmaps are read with both.
+    """
+    places, (low, high) = places_of(maps.heat), boxes.chunk(2, dim=2)
     truth = points.transpose(1, 2)[..., None].clamp(places[0], places[-1])
     wanted = (1 - (places - truth).abs() / HEAT_CELL).clamp(min=0)
     first, second = (
-        _weighed(maps.likelihood, prior.exp()).log() - (prior * wanted).sum(dim=(3, 4))
-        for prior in (near, anywhere)
+        weighed_sums(maps.likelihood, prior.exp()).log() - (prior * wanted).sum(dim=(3, 4))
+        for prior in (
+            within_boxes(maps.heat, (low + high) / 2, high - low),
+            near_points(maps.heat, guess.points[:, :, 0].detach(), guess.errors[:, :, 0].detach()),
+        )
     )
-    return ((first + second) / 2 - _weighed(heat, wanted)).transpose(1, 2)
-
-
-def _weighed(maps: Tensor, weights: Tensor) -> Tensor:
-    across, down = weights.unbind(dim=3)
-    return ((down @ maps) * across).sum(dim=3)
+    return ((first + second) / 2 - weighed_sums(maps.heat, wanted)).transpose(1, 2)

@@ -119,12 +119,12 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
         return {**collate([example for example, _ in examples]), "sizes": [size for _, size in examples]}
 
     def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
-        return loss_sums(self.model, self.model(_as_input(batch["pixels"])), batch)
+        return loss_sums(self.model.head, self.model(_as_input(batch["pixels"])), batch)
 
     def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
         maps = self.model(_as_input(batch["pixels"]))
         found = self._instances(self.detector.decode(maps), batch["sizes"], _MIN_SCORE_SCORED)
-        return loss_sums(self.model, maps, batch), found
+        return loss_sums(self.model.head, maps, batch), found
 
     def score(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         sigmas, _ = sigmas_for(corpus.skeleton, self.settings.data)

@@ -1,0 +1,77 @@
+import json
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+
+import surefit
+from surefit.api.exporting import compare
+from surefit.api.using import OpenModel
+from surefit.cli.exporting import export
+from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer
+from surefit.media.image import read_image
+from surefit.tasks.pose.demo import write_scenes
+from tests.support import Here, write_speech
+
+onnxruntime = pytest.importorskip("onnxruntime")
+BRIEFLY = {"model.name": "tiny", "train.steps": 1}
+
+
+def opened(path):
+    session = onnxruntime.InferenceSession(path)
+    return session, json.loads(session.get_modelmeta().custom_metadata_map["surefit"])
+
+
+def test_an_exported_pose_model_finds_what_predict_finds(tmp_path, capsys):
+    described, run = write_scenes(tmp_path, train=4, valid=1, side=64), tmp_path / "run"
+    Here("pose", {**BRIEFLY, "data.train": described, "data.image_size": 64, "run.out": run}).train()
+    path = tmp_path / "модель" / "pose.onnx"
+    assert export(str(run), "onnx", str(path), [], True) == 0
+    assert (
+        json.loads(capsys.readouterr().out)["files"] == [str(path)] == list(map(str, path.parent.iterdir()))
+    )
+
+    session, metadata = opened(path)
+    assert (metadata["classes"], session.get_inputs()[0].shape) == (["newt", "beetle"], ["batch", 3, 64, 64])
+    image = tmp_path / "images" / "val" / "0.jpg"
+    pixels = read_image(image)[0].transpose(2, 0, 1)[None].astype(np.float32) / 255
+    scores, classes, boxes, keypoints = (output[0, 0] for output in session.run(None, {"images": pixels}))
+    best = surefit.load(run, settings={"decode.min_score": 0}, device="cpu").predict(image)[0]["instances"][0]
+    assert [scores, classes, *boxes] == pytest.approx([best["score"], best["class"], *best["box"]], abs=0.01)
+    assert keypoints == pytest.approx(np.array(best["keypoints"]), abs=0.01)
+
+    graph = OpenModel(run, Layer({"hardware.device": "cpu"}), Reporter()).task.graph()
+    with torch.no_grad():
+        graph.module.network.head.points.bias[0] += 0.5
+    with pytest.raises(surefit.SurefitError, match="export-mismatch"):
+        compare(graph, path, run)
+
+
+def test_an_exported_ctc_model_writes_what_predict_writes(tmp_path):
+    clips, run = write_speech(tmp_path, "train", 3), tmp_path / "run"
+    Here("asr", {**BRIEFLY, "optim.lr": 1e-6, "data.train": clips, "run.out": run}).train()
+    assert export(str(run), "onnx", str(tmp_path), [], False) == 0
+    session, metadata = opened(tmp_path / "model.onnx")
+    sound, rate = soundfile.read(tmp_path / "clips" / "train0.wav", dtype="float32")
+    labels = session.run(None, {"audio": sound[None]})[0][0].argmax(axis=1)
+    text = "".join(metadata["spellings"][label] for label in labels[np.diff(labels, prepend=-1) != 0])
+    assert rate == metadata["sample_rate"]
+    assert (
+        text.strip() == surefit.load(run, device="cpu").predict(tmp_path / "clips" / "train0.wav")[0]["text"]
+    )
+
+
+def test_what_cannot_be_exported_is_refused_and_nothing_is_lost(toy, tmp_path, capsys):
+    Here("toy", {**toy, "train.steps": 1}).train()
+    (tmp_path / "notes.txt").write_text("mine", encoding="utf-8")
+    for format, out, words in (
+        ("onnx", "a.onnx", "cannot be exported yet"),
+        ("tflite", "a.tflite", "as tflite yet"),
+        ("onnx", "notes.txt", "not an ONNX file"),
+    ):
+        assert export(str(toy["run.out"]), format, str(tmp_path / out), [], True) == 2
+        assert words in json.loads(capsys.readouterr().out)["problems"][-1]["cause"]
+    assert not list(tmp_path.glob("a.*"))
+    assert (tmp_path / "notes.txt").read_text(encoding="utf-8") == "mine"
