@@ -149,6 +149,9 @@ class Task(ABC, Generic[SettingsT, CorpusT, ExampleT]):
     def recipe(self, examples: int, total_size: float) -> Recipe:
         """Defaults for this model on this much training data."""
 
+    def will_train_on(self, corpus: CorpusT, ids: Ids) -> None:
+        """Which rows are for training. An augmentation that mixes examples must draw only on these."""
+
     def repeats(self, corpus: CorpusT, ids: Ids) -> NDArray[np.float32] | None:
         """How often, on average, an epoch shows each of `ids`. None shows each once."""
         return None

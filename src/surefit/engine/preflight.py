@@ -61,6 +61,7 @@ def prepare(
     if problem := overlap(train, valid):
         reporter.problem(problem)
 
+    task.will_train_on(train.corpus, train.ids)
     recipe = task.recipe(len(train), train.total_size)
     job = Job(
         choices.with_recipe(asked, task, recipe, first), task, train, valid, found.hardware, ranks, reporter

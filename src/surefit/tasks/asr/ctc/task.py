@@ -11,10 +11,11 @@ import torch
 from surefit.core.problems import refuse, warning
 from surefit.data.speech import SpeechCorpus
 from surefit.media.audio import Samples, resample
-from surefit.task import Batch, Recipe
+from surefit.task import Batch, Graph, Recipe
 from surefit.tasks.asr.base import SpeechTask
 from surefit.tasks.asr.ctc.augment import time_mask
 from surefit.tasks.asr.ctc.decoding import Labels, label_stream, text_of, words_of
+from surefit.tasks.asr.ctc.export import ctc_graph
 from surefit.tasks.asr.ctc.models import Recogniser, build_recogniser, open_recogniser, save_recogniser
 from surefit.tasks.asr.ctc.network import Heard, ctc_loss
 from surefit.tasks.asr.ctc.remembered import Remembered
@@ -147,6 +148,9 @@ class CtcTask(SpeechTask[Example]):
         return f"{text}\n{len(alphabet)} characters: {' '.join(alphabet[:80])}" + (
             " ..." if alphabet[80:] else ""
         )
+
+    def graph(self) -> Graph:
+        return ctc_graph(self)
 
     def save(self, folder: Path) -> None:
         save_recogniser(self._recogniser, folder)
