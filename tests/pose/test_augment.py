@@ -94,7 +94,7 @@ def test_crowds_and_unlabelled_points_teach_nothing():
     objects = Objects.joined(
         [one_object([8, 8, 32, 32], points), one_object([0, 0, 64, 40], points, crowd=True)]
     )
-    example = example_of(Scene(np.zeros((64, 64, 3), np.uint8), objects), np.random.default_rng(0))
+    example = example_of(Scene(np.zeros((64, 64, 3), np.uint8), objects), (64, 64), np.random.default_rng(0))
     assert counts_of(example) == {"class": 1, "box": 1, "keypoint": 2, "heatmap": 2, "presence": 3}
     assert (example.scores[2, 2], example.weights[2, 2]) == (1, 1)
     assert not example.weights[:5, 5:].any()

@@ -119,7 +119,7 @@ def test_held_out_images_stay_out_of_mosaics(tmp_path):
     job = Here("pose", {**SMALL, **settings}).job
     corpus, rng = job.train.corpus, np.random.default_rng(0)
     corpus.objects[job.valid.ids[0]].classes[:] = 5
-    examples = [job.task.load(corpus, int(job.train.ids[0]), rng, True)[0] for _ in range(10)]
+    examples = [job.task.load(corpus, int(job.train.ids[0]), rng, True) for _ in range(10)]
     assert set(np.concatenate([example.scene.objects.classes for example in examples])) == {0}
 
 
@@ -171,6 +171,28 @@ def test_a_pretrained_backbone_is_used_and_saved_whole(trained, tmp_path, kind, 
     (tmp_path / "published").rename(tmp_path / "gone")
     again = surefit.evaluate(tmp_path / "run", trained[0], settings={"eval.limit": 2}, device="cpu")
     assert again["loss"] == pytest.approx(loss, rel=1e-4)
+
+
+def test_objects_too_small_for_the_input_are_warned_of(tmp_path):
+    described = write_yolo(tmp_path, [ROW.replace("0.5 0.5 0.5 0.5", "0.5 0.5 0.1 0.1")] * 3)
+    [problem] = Here("pose", {**SMALL, "data.train": described, "run.out": tmp_path}).problems(
+        "objects-too-small"
+    )
+    assert "6 pixels" in problem["cause"]
+
+
+def test_a_model_also_runs_at_another_size(trained, model, tmp_path):
+    image = Image.open(trained[0] / "images" / "val" / "0.jpg")
+    tiled = Image.fromarray(np.tile(image, (2, 2, 1)))
+    tiled.save(tmp_path / "four.png")
+    [one] = model.predict(image.filename)
+    [four] = surefit.load(trained[0] / "run", settings={"data.image_size": 128}).predict(
+        tmp_path / "four.png"
+    )
+    misses = [
+        np.abs(np.subtract(each["box"], one["instances"][0]["box"])).max() for each in four["instances"]
+    ]
+    assert min(misses) < 5
 
 
 def test_an_unknown_size_is_refused_without_a_download(trained, tmp_path):

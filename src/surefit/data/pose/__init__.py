@@ -56,7 +56,7 @@ class PoseReader:
         if found.suffix.lower() in _YAML:
             return self.read(found, "valid", keypoints) if DataYaml(found).key_for("valid") else None
         twin = found if found != source else _validation_twin(source)
-        return twin and self.read(twin, "valid", keypoints)
+        return self.read(twin, "valid", keypoints) if twin else None
 
 
 def _within(folder: Path, split: str) -> Path | None:

@@ -48,7 +48,7 @@ def load_backbone(folder: Path, name: str, dropout_scale: float) -> tuple[Pretra
     step = max(last // 4, 1)
     config.out_indices = [last - step * level for level in reversed(range(_LEVELS))]
     processor = read_config(folder, "preprocessor_config.json")
-    described = {key: processor.get(key) or value for key, value in _IMAGENET.items()}
+    described: dict[str, Any] = {key: processor.get(key) or value for key, value in _IMAGENET.items()}
     described["config"] = {key: value for key, value in config.to_dict().items() if "label" not in key}
     described["config"].pop("_name_or_path", None)
     scale_dropout(config, dropout_scale)

@@ -62,7 +62,8 @@ def build_model(
         return design, design.network(dropout, backbone)
     earlier, trained = open_model(folder, settings)
     design = replace(earlier, skeleton=skeleton)
-    network, weights, renewed = design.network(dropout), trained.state_dict(), {}
+    network, weights = design.network(dropout), trained.state_dict()
+    renewed: dict[str, tuple[str, ...]] = {}
     if len(earlier.skeleton.classes) != len(skeleton.classes):
         renewed["classes"] = ("head.scores.",)
     if len(earlier.skeleton.keypoints) != len(skeleton.keypoints):

@@ -80,6 +80,7 @@ class Head(nn.Module):
         for layer in (self.scores, self.heat, self.box, self.points):
             nn.init.normal_(layer.weight, std=0.01)
         nn.init.constant_(self.scores.get_parameter("bias"), math.log(_FIRST_SCORE))
+        nn.init.constant_(self.box.bias[2:], math.log(side / 4))
 
     def forward(self, levels: list[Tensor]) -> Maps:
         shared = self.shared(levels[0])
@@ -101,7 +102,7 @@ class Head(nn.Module):
         hidden = self.hidden(torch.cat(features, dim=1)[..., 0].transpose(1, 2))
         box, points = self.box(hidden), self.points(hidden).unflatten(2, (-1, 4))
 
-        log_sizes = box[..., 2:] + math.log(self._side / 4)
+        log_sizes = box[..., 2:]
         sizes = log_sizes.detach().exp().clamp(CELL, 2 * self._side)
         extents = sizes.amax(dim=2, keepdim=True)
         centres = places + box[..., :2] * extents / 4

@@ -39,9 +39,10 @@ class Predictor:
             if not (inputs := [given for given in inputs if given.path.resolve().parent != own]):
                 raise refuse("out-unusable", own, "pictures would replace the inputs", "Give another --out.")
         kinds = self._settings.decode.write if request.out else []
-        self._reporter.phase("predicting", len(inputs))
         with Outputs(request.out or Path(), kinds, self._design.skeleton) as outputs:
-            for given in inputs:
+            for done, given in enumerate(inputs):
+                self._reporter.phase("predicting", len(inputs))
+                self._reporter.advance(done)
                 try:
                     yield from (self._video if is_video(given.path.name) else self._image)(given, outputs)
                 except SurefitError as error:
@@ -49,7 +50,6 @@ class Predictor:
                         raise
                     self._reporter.problem(error.problems[0])
                     yield {"input": given.shown, "error": error.problems[0].cause}
-                self._reporter.advance()
 
     def _image(self, given: Input, outputs: Outputs) -> Iterator[Result]:
         pixels, size = read_image(given.path, self._design.image_size)
@@ -64,6 +64,7 @@ class Predictor:
         name = outputs.name_for(given.path)
         with ExitStack() as stack:
             video = VideoReader(given.path, stack)
+            self._reporter.phase(f"predicting {given.path.name}", video.length or None)
             add_frame = outputs.open_video(name, video.rate, stack) if outputs.draws else None
             for number, (seconds, pixels) in enumerate(video.frames()):
                 width, height = size = size_of(pixels)
@@ -71,6 +72,6 @@ class Predictor:
                 outputs.add_labels(f"{name}_{number:06d}", None, instances, size)
                 if add_frame:
                     add_frame(pixels, instances)
-                self._reporter.advance(1 / video.length if number < video.length - 1 else 0)
+                self._reporter.advance()
                 frame = {"frame": number, "seconds": round(seconds, 3), "width": width, "height": height}
                 yield {"input": given.shown, **frame, "instances": instances}

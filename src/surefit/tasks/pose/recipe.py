@@ -2,8 +2,10 @@
 
 import statistics
 
+import numpy as np
 from torch import nn
 
+from surefit.core.problems import Problem, warning
 from surefit.data.pose import PoseCorpus
 from surefit.task import Recipe
 from surefit.tasks.pose.models import Design
@@ -12,6 +14,7 @@ from surefit.tasks.pose.settings import PoseSettings
 from surefit.tasks.pose.sizes import BUILT_IN
 
 _SIZE_RANGE, _SIZE_STEP = (128, 640), 32
+_SMALLEST_OBJECT = 16
 _WANTED_IMAGES = 30_000
 """How many images a run of the default length shows, within bounds on its epochs."""
 _PIXEL_WEIGHTS_PER_PASS = 2e13
@@ -22,6 +25,21 @@ def usual_size(corpus: PoseCorpus) -> int:
     sides = [max(size) for size in corpus.image_sizes if max(size)] or [0]
     side = round(statistics.median_low(sides) / _SIZE_STEP) * _SIZE_STEP
     return min(max(side, _SIZE_RANGE[0]), _SIZE_RANGE[1])
+
+
+def too_small(corpus: PoseCorpus, side: int) -> Problem | None:
+    lengths = [
+        (objects.boxes[:, 2:] - objects.boxes[:, :2]).max(axis=1) * side / max(size)
+        for objects, size in zip(corpus.objects, corpus.image_sizes, strict=True)
+        if len(objects) and max(size)
+    ]
+    if not lengths or (typical := np.median(np.concatenate(lengths))) >= _SMALLEST_OBJECT:
+        return None
+    cause = (
+        f"at {side} pixels a typical object is {typical:.0f} pixels long, too few to tell its keypoints apart"
+    )
+    fix = "Raise data.image_size, or crop the images."
+    return warning("objects-too-small", "data.image_size", cause, fix)
 
 
 def pose_recipe(settings: PoseSettings, design: Design, network: PoseNetwork, examples: int) -> Recipe:
@@ -49,7 +67,7 @@ def _rate(design: Design, network: PoseNetwork, from_scratch: bool, weights: int
     backbone = network.backbone
     if design.backbone and any(weight.requires_grad for weight in backbone.parameters()):
         # Networks with batch norm bear a far higher rate before they forget what they knew.
-        return 5e-4 if any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules()) else 5e-5
-    return (3e-3 if design.backbone or weights < 15e6 else 1.5e-3) / (
-        1 if from_scratch or design.backbone else 3
-    )
+        return 1e-3 if any(isinstance(module, nn.BatchNorm2d) for module in backbone.modules()) else 1e-4
+    if design.backbone:
+        return 3e-3
+    return (3e-3 if weights < 15e6 else 1.5e-3) / (1 if from_scratch else 3)

@@ -16,6 +16,7 @@ PCK_RADIUS = 0.1
 """As a share of the longer side of the true box."""
 _SHARE_OF_BOX = 0.53
 """OKS is scaled by an object's area. A person in COCO fills about this much of the box."""
+_WORST_SHOWN = 12
 _COCO_MOST = {"keypoints": 20, "bbox": 100}
 
 
@@ -28,12 +29,28 @@ def pose_metrics(
         result["area"] = result["bbox"][2] * result["bbox"][3]
     categories = sorted({annotation["category_id"] for annotation in annotations})
     with redirect_stdout(io.StringIO()):  # pycocotools prints as it goes.
-        sets = [_indexed(records, len(truths), categories) for records in (annotations, results)]
+        theirs, ours = (_indexed(records, len(truths), categories) for records in (annotations, results))
         posed = max(int(objects.points[..., 2].any(axis=1).sum()) for objects in truths)
-        ap, ap50 = _average_precision(*sets, "keypoints", posed, sigmas)
-        box_ap, box_ap50 = _average_precision(*sets, "bbox", max(map(len, truths)), sigmas)
+        ap, ap50 = _average_precision(theirs, ours, "keypoints", posed, sigmas)
+        box_ap, box_ap50 = _average_precision(theirs, ours, "bbox", max(map(len, truths)), sigmas)
     hits, labelled = np.sum(list(map(correct_keypoints, truths, found)), axis=0).tolist()
     return {"ap": ap, "ap50": ap50, "box_ap": box_ap, "box_ap50": box_ap50, "pck": hits / max(labelled, 1)}
+
+
+def worst_images(
+    places: Sequence[str], truths: Sequence[Objects], found: Sequence[Sequence[Instance]]
+) -> list[dict[str, str]]:
+    """Those with the most misplaced keypoints, which is where wrong labels show up."""
+    tallies = zip(map(correct_keypoints, truths, found), places, strict=True)
+    missed = [(labelled - hits, labelled, place) for (hits, labelled), place in tallies if hits < labelled]
+    return [
+        {
+            "where": place,
+            "truth": f"keypoints in place: {labelled}",
+            "output": f"keypoints in place: {labelled - misses}",
+        }
+        for misses, labelled, place in sorted(missed, reverse=True)[:_WORST_SHOWN]
+    ]
 
 
 def correct_keypoints(truth: Objects, found: Sequence[Instance]) -> tuple[int, int]:

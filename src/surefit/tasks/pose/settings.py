@@ -34,7 +34,7 @@ class PoseDataSettings(DataSettings):
     unlabelled: Literal["skip", "background"] = "skip"
     """What an image with no YOLO label file is: a bad row, or a picture of no object."""
     cache_gb: Annotated[NonNegative | None, FREE] = None
-    """Memory for decoded images in each process. Default: a tenth of what is free."""
+    """Memory for decoded images in each process. Default: a twentieth of what is free."""
 
 
 class DetectionSettings(Section):

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.utils.rnn import pad_sequence
 
+from surefit.media.image import Size
 from surefit.task import Batch
 from surefit.tasks.pose.augment import Scene
 from surefit.tasks.pose.sizes import CELL
@@ -24,6 +25,8 @@ _CENTRE_WEIGHT = 4.0
 class Example:
     scene: Scene
     """Without its crowds."""
+    full_size: Size
+    """Of the image as it is on disk."""
     scores: NDArray[np.float32]
     """For each cell, how near it is to the centre of an object: 1 at the centre."""
     classes: NDArray[np.int64]
@@ -33,7 +36,7 @@ class Example:
     """For each object, some cells near its centre. Only these are asked for its box and keypoints."""
 
 
-def example_of(scene: Scene, rng: np.random.Generator) -> Example:
+def example_of(scene: Scene, full_size: Size, rng: np.random.Generator) -> Example:
     objects, crowds = scene.objects[~scene.objects.crowds], scene.objects.boxes[scene.objects.crowds]
     places = (np.arange(len(scene.pixels) // CELL) + 0.5) * CELL
     shape = len(places), len(places)
@@ -58,7 +61,7 @@ def example_of(scene: Scene, rng: np.random.Generator) -> Example:
         weights[owned] = min(_CENTRE_WEIGHT / np.square(near).sum(), 1)
         chances = np.square(near * owned if owned.any() else near).ravel()
         cells[number] = rng.choice(len(chances), _CELLS_PER_OBJECT, p=chances / chances.sum())
-    return Example(Scene(scene.pixels, objects), scores, classes, weights, cells)
+    return Example(Scene(scene.pixels, objects), full_size, scores, classes, weights, cells)
 
 
 def counts_of(example: Example) -> dict[str, float]:
@@ -86,6 +89,7 @@ def collate(examples: Sequence[Example]) -> Batch:
     objects = [example.scene.objects for example in examples]
     return {
         "pixels": stacked([example.scene.pixels for example in examples]),
+        "full_sizes": [example.full_size for example in examples],
         "scores": stacked([example.scores for example in examples]),
         "classes": stacked([example.classes for example in examples]),
         "weights": stacked([example.weights for example in examples]),

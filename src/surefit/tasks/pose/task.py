@@ -26,9 +26,9 @@ from surefit.tasks.pose.models import Design, build_model, open_model, save_mode
 from surefit.tasks.pose.network import PoseNetwork
 from surefit.tasks.pose.pictures import write_sheet
 from surefit.tasks.pose.predicting import Predictor
-from surefit.tasks.pose.recipe import pose_recipe, usual_size
+from surefit.tasks.pose.recipe import pose_recipe, too_small, usual_size
 from surefit.tasks.pose.scenes import Scenes
-from surefit.tasks.pose.scores import pose_metrics
+from surefit.tasks.pose.scores import pose_metrics, worst_images
 from surefit.tasks.pose.settings import PoseSettings
 from surefit.tasks.pose.targets import Example, collate, counts_of, example_of
 
@@ -36,7 +36,7 @@ _MIN_SCORE_SHOWN, _MIN_SCORE_SCORED = 0.25, 0.001
 _ILLUSTRATED = 8
 
 
-class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
+class PoseTask(Task[PoseSettings, PoseCorpus, Example]):
     unit = "images"
     model: PoseNetwork
 
@@ -59,17 +59,16 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
     def build(self, train: PoseCorpus) -> None:
         skeleton, data = train.skeleton, self.settings.data
         self._adopt(*build_model(self.settings, skeleton, usual_size(train), self.reporter))
-        flips = (
-            ""
-            if skeleton.mirror
-            else " Images are not mirrored, as no left-right pairs (flip_idx) are known."
-        )
+        side = self.design.image_size
         self.reporter.note(
             f"The model finds {counted(len(skeleton.classes), 'class', 'classes')} and "
-            f"{counted(len(skeleton.keypoints), 'keypoint')}, at {self.design.image_size} pixels. "
+            f"{counted(len(skeleton.keypoints), 'keypoint')}, at {side} pixels. "
             f"Keypoint AP uses {sigmas_for(skeleton, data)[1]}."
-            + (flips if data.augment and (data.flip or data.flip_vertical) else "")
         )
+        if data.augment and (data.flip or data.flip_vertical) and not skeleton.mirror:
+            self.reporter.note("Images are not mirrored, as no left-right pairs (flip_idx) are known.")
+        if problem := too_small(train, side):
+            self.reporter.problem(problem)
 
     def open(self, folder: Path) -> None:
         self._adopt(*open_model(folder, self.settings))
@@ -79,7 +78,7 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
         self.design, self.model, self._keypoints = design, network, len(design.skeleton.keypoints)
         self.detector = Detector(network, decode.max_objects, decode.max_overlap)
         self._augment = Augmenter(data, design.image_size, design.skeleton.mirror)
-        room = memory_left() / 10 if data.cache_gb is None else data.cache_gb * 1e9
+        room = memory_left() / 20 if data.cache_gb is None else data.cache_gb * 1e9
         self._scenes = Scenes(design.image_size, room)
 
     def measure(self, corpus: PoseCorpus) -> None:
@@ -92,13 +91,11 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
     def recipe(self, examples: int, total_size: float) -> Recipe:
         return pose_recipe(self.settings, self.design, self.model, examples)
 
-    def repeats(self, corpus: PoseCorpus, ids: Ids) -> None:
+    def will_train_on(self, corpus: PoseCorpus, ids: Ids) -> None:
         # The corpus may also hold validation images, which must stay out of the mosaics.
         self._training = corpus, ids
 
-    def load(
-        self, corpus: PoseCorpus, example: int, rng: np.random.Generator, training: bool
-    ) -> tuple[Example, Size]:
+    def load(self, corpus: PoseCorpus, example: int, rng: np.random.Generator, training: bool) -> Example:
         scene = self._scenes.get(corpus, example)
 
         def another() -> Scene:
@@ -110,25 +107,27 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
 
         augmented = training and self.settings.data.augment
         shown = self._augment(scene, another, rng) if augmented else fitted(scene, self.design.image_size)
-        return example_of(shown, rng), corpus.image_sizes[example]
+        return example_of(shown, corpus.image_sizes[example], rng)
 
-    def counts(self, example: tuple[Example, Size]) -> dict[str, float]:
-        return counts_of(example[0])
+    def counts(self, example: Example) -> dict[str, float]:
+        return counts_of(example)
 
-    def collate(self, examples: Sequence[tuple[Example, Size]]) -> Batch:
-        return {**collate([example for example, _ in examples]), "sizes": [size for _, size in examples]}
+    def collate(self, examples: Sequence[Example]) -> Batch:
+        return collate(examples)
 
     def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
         return loss_sums(self.model.head, self.model(_as_input(batch["pixels"])), batch)
 
     def evaluate(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[Any]]:
         maps = self.model(_as_input(batch["pixels"]))
-        found = self._instances(self.detector.decode(maps), batch["sizes"], _MIN_SCORE_SCORED)
+        found = self._instances(self.detector.decode(maps), batch["full_sizes"], _MIN_SCORE_SCORED)
         return loss_sums(self.model.head, maps, batch), found
 
     def score(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         sigmas, _ = sigmas_for(corpus.skeleton, self.settings.data)
-        return Scores(pose_metrics([corpus.objects[id] for id in ids], outputs, sigmas))
+        truths = [corpus.objects[id] for id in ids]
+        worst = worst_images([corpus.where(id) for id in ids], truths, outputs)
+        return Scores(pose_metrics(truths, outputs, sigmas), worst=worst)
 
     def detect(self, pixels: Pixels, size: Size) -> list[Instance]:
         """The objects in an image of `size`, which was shrunk to `pixels`."""
@@ -149,7 +148,7 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
 
     def describe(self, corpus: PoseCorpus, example: int) -> str:
         objects, (width, height) = corpus.objects[example], corpus.image_sizes[example]
-        points = counted(np.count_nonzero(objects.points[..., 2]), "labelled keypoint")
+        points = counted(int((objects.points[..., 2] > 0).sum()), "labelled keypoint")
         return (
             f"{corpus.images[example].name}: {width} by {height}, {counted(len(objects), 'object')}, {points}"
         )
@@ -164,7 +163,7 @@ class PoseTask(Task[PoseSettings, PoseCorpus, tuple[Example, Size]]):
             self._has_drawn_training = True
             train, rng = self._training[0], np.random.default_rng(0)
             readable = [id for id in self._training[1].tolist() if id not in train.faults]
-            batch = [self.load(train, id, rng, training=True)[0].scene for id in _spread(readable)]
+            batch = [self.load(train, id, rng, training=True).scene for id in _spread(readable)]
             for name, shown in (("validation-labels", scenes), ("training-batch", batch)):
                 labelled = [
                     (s.pixels, labels_as_instances(s.objects[~s.objects.crowds], skeleton)) for s in shown

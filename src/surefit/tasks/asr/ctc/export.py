@@ -30,6 +30,7 @@ class Logits(torch.nn.Module):
 
 def ctc_graph(task: "CtcTask") -> Graph:
     network, rng = task._network, np.random.default_rng(0)
+    network.model.set_attn_implementation("eager")  # The conformers' fused attention does not convert.
 
     def example(clips: int, seconds: float) -> tuple[torch.Tensor]:
         sounds = rng.normal(0, 0.1, (clips, round(seconds * network.rate))).astype(np.float32)
