@@ -78,6 +78,8 @@ def command(name: str, work: Work, job: dict[str, object], keep: Path) -> list[o
     return [
         *(sys.executable, "-m", "surefit", "train", work.task, "--procs=1"),
         *(f"--{flag}={job[flag]}" for flag in flags),
+        # The peers evaluate only before and after.
+        *([] if work.task == "pose" else ["eval.every=1000000"]),
         *(f"{key}={value}" for key, value in work.settings.items()),
     ]
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from surefit.core.problems import SurefitError
+from surefit.kernels.mode import QuickKernels
 from surefit.task import Request
 from surefit.tasks.text.rouge import rouge_scores
 from tests.text.stand_ins import TEXT
@@ -160,14 +161,34 @@ def test_dropout_is_scaled_for_this_run_only(family, stand_in, prefix, tmp_path)
     assert varies(*built("translate", tmp_path, "en-hi", prefix))
 
 
-def test_gradient_checkpointing_gives_the_same_gradients(prefix):
-    task, corpus = built("translate", "tiny", "en-hi", prefix, {"model.dropout_scale": 0})
-    task.model.train()
-    batch, weights = task.collate([example(task, corpus, 0)]), list(task.model.parameters())
-    plain = torch.autograd.grad(task.loss(batch)["text"], weights)
-    assert task.enable_gradient_checkpointing()
-    assert task.model.get_encoder().layers[0].gradient_checkpointing
-    torch.testing.assert_close(torch.autograd.grad(task.loss(batch)["text"], weights), plain)
+@pytest.mark.parametrize("family", ["indicbart", "bart"])
+def test_gradient_checkpointing_gives_the_same_gradients(family, stand_in, prefix):
+    gradients = []
+    for recompute in (False, True):
+        settings = {"model.gradient_checkpointing": recompute}
+        task, corpus = built("translate", stand_in(family), "en-hi", prefix, settings)
+        assert not recompute or task.enable_gradient_checkpointing()
+        task.model.train()
+        torch.manual_seed(0)
+        with QuickKernels():
+            loss = task.loss(task.collate([example(task, corpus, 0)]))["text"]
+        gradients.append(torch.autograd.grad(loss, list(task.model.parameters())))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("family", [None, "indicbart", "mbart50"])
+def test_leaving_out_the_padding_changes_neither_loss_nor_gradients(family, stand_in, prefix):
+    task, corpus = built("translate", stand_in(family) if family else "tiny", "en-hi", prefix)
+    task.model.eval()
+    batch, weights = task.collate([example(task, corpus, n) for n in range(3)]), list(task.model.parameters())
+    assert not batch["mask"].all() and len(batch["labels"]) < batch["decoder_input_ids"].numel()
+    inputs = {"input_ids": batch["tokens"], "attention_mask": batch["mask"]}
+    logits = task.model(**inputs, decoder_input_ids=batch["decoder_input_ids"]).logits.flatten(0, 1)
+    plain = torch.nn.functional.cross_entropy(
+        logits[batch["label_places"]], batch["labels"], reduction="sum", label_smoothing=0.1
+    )
+    results = [(loss, torch.autograd.grad(loss, weights)) for loss in (task.loss(batch)["text"], plain)]
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 def test_languages_in_different_scripts_are_told_apart(prefix, tmp_path):

@@ -31,6 +31,7 @@ from surefit.tasks.text.recipes import text_recipe
 from surefit.tasks.text.scratch import SIZES
 from surefit.tasks.text.settings import TextSettings
 from surefit.tasks.text.tokens import TOKEN, tokenise
+from surefit.tasks.text.unpadded import unpadded_loss
 
 SettingsT = TypeVar("SettingsT", bound=TextSettings)
 
@@ -155,6 +156,15 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
         }
 
     def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
+        settings = self.settings
+        if (
+            self.model.config.model_type == "mbart"
+            and self.device.type == "cpu"
+            and not settings.hardware.compile
+        ):
+            return {
+                "text": unpadded_loss(self.model, batch, settings.loss, settings.model.gradient_checkpointing)
+            }
         states = self.text.encode(batch["tokens"], batch["mask"])
         return {"text": decoder_loss(self.model, states, batch["mask"], batch, self.settings.loss)}
 
