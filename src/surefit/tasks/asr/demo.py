@@ -26,7 +26,6 @@ def write_demo(folder: Path) -> Demo:
             **copy_speech(folder),
             "train.epochs": 1,
             "batch.examples": 3,
-            "optim.lr": 2e-4,
         },
         predict=[str(folder / "clips" / "valid-001.opus")],
     )

@@ -93,7 +93,7 @@ class CtcTask(SpeechTask[Example]):
         wanted_updates = 400 if familiar or from_scratch else 1500
         smallest_batch = 6.0
         return Recipe(
-            lr=2e-3 if from_scratch else 5e-5 if large and familiar else 1e-4,
+            lr=2e-3 if from_scratch else 1e-4 if large else 2e-4,
             epochs=min(max(round(wanted_updates * smallest_batch / total_size), 3), 30),
             smallest_batch=smallest_batch,
             largest_batch=200.0,
