@@ -3,16 +3,14 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 
 from surefit.core.memory import keep_freed_memory
-from surefit.core.problems import SurefitError, first_line, warning
+from surefit.core.problems import SurefitError
 from surefit.data.plan import Stream, derived_rng
-from surefit.engine.compiling import uncompiled
-from surefit.engine.evaluation import Evaluation, Evaluator
+from surefit.engine.judge import Judge
 from surefit.engine.keeper import Keeper
 from surefit.engine.loader import LoadedBatch, Order, load_batch, load_batches
 from surefit.engine.preflight import Prepared
@@ -20,7 +18,7 @@ from surefit.engine.schedule import Schedule, is_due
 from surefit.engine.setbacks import Setbacks
 from surefit.engine.step import Stepper, Update
 from surefit.engine.vigilance import Vigilance
-from surefit.engine.weights import copy_of, put_weights, weights_of
+from surefit.engine.weights import weights_of
 from surefit.task import Task
 
 
@@ -34,11 +32,11 @@ class Loop:
         self.should_stop = should_stop
         self.schedule = Schedule(prepared.length, optim.lr, optim.warmup, optim.schedule)
         self.stepper = Stepper(job, job.settings.batch.micro, should_stop)
-        self.evaluator = Evaluator(job.task, job.valid, job.hardware, job.ranks)
         self.setbacks = Setbacks(job)
         self.keeper = Keeper(prepared, self.stepper, flush_events)
         self.vigilance = Vigilance(job, self.keeper.best)
         self.progress = self.keeper.restore()
+        self.judge = Judge(job, self.stepper, self.keeper, self.progress, should_stop)
 
     def run(self) -> Literal["done", "stopped"]:
         job, progress = self.job, self.progress
@@ -112,25 +110,12 @@ class Loop:
             raise self.setbacks.failure(step)
 
     def evaluate(self) -> bool:
-        """Score the model, and keep it if it is the best so far. False if asked to stop first."""
-        job, progress, best = self.job, self.progress, self.keeper.best
-        started = time.monotonic()
-        with self.stepper.average.in_place_of_the_weights() if progress.step else nullcontext():
-            evaluation = self.score()
-            if evaluation is None:
-                return False
-            record: dict[str, Any] = {"step": progress.step, "metrics": evaluation.scores.metrics}
-            is_best = False
-            if job.ranks.leads:
-                if progress.step:
-                    is_best = best.offer(record)
-                    best.keep_candidate([*progress.evaluations, record])
-                self.announce(evaluation, best=is_best, files=self.illustrate())
-        ended = progress.seconds + (time.monotonic() - started if progress.step else 0)
-        progress.evaluations.append({**record, "seconds": job.ranks.from_leader(ended)})
-        share_done = self.length.share(progress.step, progress.seconds)
-        self.vigilance.after_evaluation(progress.evaluations, evaluation.scores.empty, share_done)
-        return True
+        """False if asked to stop first."""
+        progress, evaluation = self.progress, self.judge.evaluate()
+        if evaluation:
+            share_done = self.length.share(progress.step, progress.seconds)
+            self.vigilance.after_evaluation(progress.evaluations, evaluation.scores.empty, share_done)
+        return evaluation is not None
 
     def conclude(self) -> bool:
         job, progress, best = self.job, self.progress, self.keeper.best
@@ -140,7 +125,7 @@ class Loop:
         diverged = self.setbacks.in_a_row and best.merit(progress.evaluations[-1]) is None
         if nothing_learnt or diverged or not best.ranked(progress.evaluations):
             raise self.setbacks.failure(progress.step)
-        if not self.try_the_average():
+        if not self.judge.try_the_average():
             return False
         if self.is_out_of_patience():
             job.reporter.note(
@@ -150,25 +135,6 @@ class Loop:
         self.keeper.checkpoint(progress)
         self.keeper.leave_a_model(progress)
         return True
-
-    def try_the_average(self) -> bool:
-        job, best = self.job, self.keeper.best
-        mean, steps = best.average(self.progress.evaluations) if job.ranks.leads else ({}, [])
-        if len(job.ranks.from_leader(steps)) < 2:
-            return True
-        last = copy_of(weights_of(job.task.model))
-        put_weights(job.task.model, job.ranks.tensors_from_leader(mean))
-        evaluation = self.score()
-        if evaluation and job.ranks.leads:
-            record = {"step": self.progress.step, "metrics": evaluation.scores.metrics, "averaged": steps}
-            if best.offer(record):
-                self.announce(evaluation, best=True, averaged=steps)
-            else:
-                job.reporter.note(
-                    f"The average of the {len(steps)} best models scored no better than the best one."
-                )
-        put_weights(job.task.model, last)
-        return evaluation is not None
 
     def initialise(self) -> None:
         job = self.job
@@ -207,40 +173,6 @@ class Loop:
         every = self.job.settings.eval.every or 1
         return progress.step > last["step"] and is_due(
             every, progress.step, progress.seconds - last["seconds"]
-        )
-
-    def score(self) -> Evaluation | None:
-        self.job.ranks.copy_from_leader(self.stepper.norms.statistics)
-        self.job.task.untrained = not self.progress.step
-        with uncompiled(self.job.settings.hardware):
-            evaluation = self.evaluator.run(self.stepper.micro_budget, self.should_stop)
-        self.keeper.name_lost(evaluation.lost if evaluation else [])
-        return evaluation
-
-    def illustrate(self) -> list[str]:
-        job, run = self.job, self.keeper.run
-        folder = run.samples / f"step-{self.progress.step:09d}"
-        job.reporter.phase("making samples")
-        readable = [int(id) for id in job.valid.ids if id not in job.valid.corpus.faults]
-        try:
-            with torch.no_grad(), job.hardware.autocast(), uncompiled(job.settings.hardware):
-                job.task.illustrate(job.valid.corpus, readable, folder)
-        except (SurefitError, OSError) as error:
-            cause = f"the samples could not be made: {first_line(error)}"
-            job.reporter.problem(warning("samples-failed", folder, cause, "Nothing to do; training goes on."))
-        return [path.relative_to(run.path).as_posix() for path in sorted(folder.glob("*"))]
-
-    def announce(self, evaluation: Evaluation, **more: Any) -> None:
-        scores = evaluation.scores
-        self.job.reporter.event(
-            "eval",
-            step=self.progress.step,
-            metrics=scores.metrics,
-            count=evaluation.count,
-            samples=scores.samples,
-            worst=scores.worst,
-            details=scores.details,
-            **more,
         )
 
     def report(self, update: Update, rate: float, seconds: float) -> None:
