@@ -17,6 +17,11 @@ def test_points_crowds_and_the_skeleton(tmp_path):
     assert (skeleton.mirror, skeleton.links, skeleton.category_ids) == ((0, 2, 1), ((0, 1),), (3,))
 
 
+def test_ids_with_a_point_and_nan_for_an_absent_keypoint(tmp_path):
+    change = {"image_id": 7.0, "category_id": "3", "keypoints": [20, 20, 2, 40, 10, 1, float("nan"), None, 2]}
+    assert read(write_coco(tmp_path, coco_content(change))).objects[0].points.tolist() == [POINTS]
+
+
 def test_categories_with_different_keypoints_share_them_by_name(tmp_path):
     content = coco_content({}, {"category_id": 4, "keypoints": [5, 5, 2, 6, 6, 2]})
     content["categories"] += [

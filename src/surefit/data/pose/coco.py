@@ -17,7 +17,7 @@ from surefit.core.units import counted
 from surefit.data.pose.corpus import Entry, Floats, Objects
 from surefit.data.pose.data_yaml import links_of, sigmas_of
 from surefit.data.pose.files import find
-from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, Skeleton, is_named, numbered
+from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, Skeleton, numbered
 
 _LARGEST_FILE = 4_000_000_000
 _PROBES = 20
@@ -74,7 +74,10 @@ class CocoFile:
             raise refuse("pose-data-invalid", self.path, f"there is no list of `{key}`", _FORM)
         for number, record in enumerate(records):
             for name in needed:
-                if not isinstance(record, dict) or not isinstance(record.get(name), int | str):
+                value = record.get(name) if isinstance(record, dict) else None
+                if isinstance(value, float) and value.is_integer():  # As pandas writes ids.
+                    record[name] = int(value)
+                elif not isinstance(value, int | str):
                     raise refuse("pose-data-invalid", self.path, f"{key}[{number}] has no `{name}`", _FORM)
         return records
 
@@ -101,14 +104,13 @@ class CocoFile:
                 f"but from 1 to {MOST_KEYPOINTS:,} and at most {MOST_CLASSES:,} are expected"
             )
             raise refuse("pose-keypoint-count", self.path, cause, f"{_FORM} COCO's are person_keypoints_*.")
-        ids = [category["id"] for category in categories]
-        classes = tuple(str(category.get("name", category["id"])) for category in categories)
+        ids = [str(category["id"]) for category in categories]
         self._skeleton = Skeleton(
-            classes if is_named(classes) else numbered(len(classes)),
+            tuple(str(category.get("name") or category["id"]).strip() for category in categories),
             tuple(places),
             links=tuple(dict.fromkeys(links)),
             sigmas=self._sigmas(categories[0], len(places)),
-            category_ids=tuple(ids) if all(isinstance(id, int) for id in ids) else (),
+            category_ids=tuple(map(int, ids)) if all(re.fullmatch(r"\d{1,18}", id) for id in ids) else (),
         )
 
     def _sigmas(self, category: Record, count: int) -> tuple[float, ...]:
@@ -140,7 +142,7 @@ class CocoFile:
             raise invalid(f"there is no category {annotation['category_id']}", "Add it to `categories`.")
         number, own = self._categories[str(annotation["category_id"])]
         values, box, area = (_numbers(annotation.get(key) or []) for key in ("keypoints", "bbox", "area"))
-        if values is None or box is None or area is None or len(box) not in (0, 4) or (box[2:] < 0).any():
+        if values is None or box is None or area is None or not _is_sound(box):
             fix = "Write bbox as [left, top, width, height] and keypoints as x, y, v, in pixels."
             raise invalid("its bbox, keypoints or area are not numbers of the expected form", fix)
         if len(values) not in (0, 3 * len(own)):
@@ -150,6 +152,7 @@ class CocoFile:
             )
         points = np.zeros((len(self._skeleton.keypoints), 3))
         points[own[: len(values) // 3]] = values.reshape(-1, 3)
+        points[np.isnan(points).any(axis=1)] = 0
         points[:, 2] = np.ceil(points[:, 2]).clip(0, 2)
         points[points[:, 2] == 0] = 0
         labelled = points[points[:, 2] > 0, :2]
@@ -164,7 +167,7 @@ class CocoFile:
             return Objects.none(len(points))
         crowd = annotation.get("iscrowd") in (1, "1")
         return Objects(
-            np.array([number]), corners[None], points[None], np.array([area.sum()]), np.array([crowd])
+            np.array([number]), corners[None], points[None], np.array([np.nansum(area)]), np.array([crowd])
         )
 
 
@@ -173,10 +176,14 @@ def _listed(record: Record, key: str) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def _is_sound(box: Floats) -> bool:
+    return len(box) in (0, 4) and not np.isnan(box).any() and not (box[2:] < 0).any()
+
+
 def _numbers(value: Any) -> Floats | None:
     with suppress(*_MALFORMED):
         numbers = np.array(value, dtype=np.float64).ravel()
-        if (np.abs(numbers) < _LARGEST_NUMBER).all():
+        if not (np.abs(numbers) > _LARGEST_NUMBER).any():
             return numbers
     return None
 
