@@ -23,7 +23,7 @@ def main() -> None:
     peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
     print(
         f"exit {process.returncode}, first line {gaps[0]:.2f} s, longest silence {max(gaps):.1f} s, "
-        f"{sum(gaps):.0f} s in all, {usage.ru_utime + usage.ru_stime:.0f} CPU s, largest process {peak:.2f} GB",
+        f"{sum(gaps):.0f} s in all, {usage.ru_utime + usage.ru_stime:.0f} CPU s, peak {peak:.2f} GB",
         file=sys.stderr,
     )
 

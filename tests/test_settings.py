@@ -43,7 +43,8 @@ def test_later_sources_win_and_paths_are_relative_to_their_file(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_yaml_is_read_as_it_was_meant(tmp_path, encoding):
-    text = "task: asr\r\ndata:\r\n  train: données\\a.csv\r\n  langs: [no]\r\n  augment: no\r\nrun:\r\n  seed: 010\r\n"
+    text = "task: asr\r\ndata:\r\n  train: données\\a.csv\r\n  langs: [no]\r\n"
+    text += "  augment: no\r\nrun:\r\n  seed: 010\r\n"
     settings = settings_from(write(tmp_path / "job.yaml", text, encoding))
     assert (settings.data.langs, settings.data.augment, settings.run.seed) == (["no"], False, 10)
     assert settings.data.train == str(tmp_path / "données" / "a.csv")

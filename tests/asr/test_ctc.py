@@ -1,6 +1,7 @@
 """CTC recognition from bad rows to long recordings."""
 
 import json
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -51,7 +52,7 @@ def test_a_long_recording_is_transcribed_whole_with_word_times(learnt, tmp_path)
     assert starts[-1] > 90
     heard = [
         [word["word"] for word in talk["words"] if start <= word["start"] < end]
-        for start, end in zip(starts, starts[1:], strict=False)
+        for start, end in pairwise(starts)
     ]
     assert np.mean([words == text.split() for words, text in zip(heard, texts, strict=True)]) > 0.8
 

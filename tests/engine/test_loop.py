@@ -73,8 +73,14 @@ def test_ties_go_to_the_later_step_and_patience_stops_early(toy):
 
 
 def test_the_average_of_the_best_is_kept_when_it_scores_better(toy):
-    noisy = {"optim.lr": 0.03, "optim.schedule": "constant", "train.average": 4, "eval.every": 20}
-    run = Here("toy", {**toy, **noisy, "train.steps": 200}).train()
+    # One linear layer at a rate far too high jumps about its optimum, and the mean lies nearer.
+    noisy = {
+        "model.freeze": ["first", "layers"],
+        "optim.lr": 0.3,
+        "optim.schedule": "constant",
+        "optim.beta1": 0,
+    }
+    run = Here("toy", {**toy, **noisy, "train.average": 4, "eval.every": 5, "train.steps": 30}).train()
     *single, averaged = run.events("eval")[1:]
     best = sorted(event["step"] for event in sorted(single, key=lambda event: event["metrics"]["error"])[:4])
     assert card(run)["averaged"] == averaged["averaged"] == best

@@ -8,6 +8,8 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from typing import Any, Literal
 
 import torch
@@ -130,7 +132,7 @@ class Stepper:
     def _backward(self, part: Sequence[Loaded], counts: Mapping[str, float]) -> dict[str, torch.Tensor]:
         sums = self._job.loss(part)
         if terms := per_count(sums, counts):
-            self.optimiser.backward(sum(terms.values()))
+            self.optimiser.backward(reduce(add, terms.values()))
         return {name: value.detach() for name, value in sums.items()}
 
     def _discard(self) -> None:

@@ -71,7 +71,7 @@ class NodeBase:
         cause = (
             "its connection closed: its process was killed, or its machine went down"
             if closed
-            else f"it has been silent for {show_duration(self.link_timeout)}: the link is cut, or it is frozen"
+            else f"it has been silent for {show_duration(self.link_timeout)}: the link is cut or it is frozen"
         )
         fix = "When it is back, run the same command on every machine; the run resumes from its checkpoint."
         return Problem("node-lost", name, cause, fix)

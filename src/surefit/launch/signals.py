@@ -26,7 +26,7 @@ def signals_into(inbox: Inbox) -> Iterator[None]:
         # nohup asks for the run to go on by ignoring SIGHUP.
         if number is not None and not (name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN):
             request = {"event": "signal", "code": code, "name": name}
-            previous[number] = signal.signal(number, lambda *_, request=request: inbox.put(dict(request)))  # type: ignore[misc]
+            previous[number] = signal.signal(number, lambda *_, request=request: inbox.put(dict(request)))
     try:
         with _closing_window_into(inbox):
             yield

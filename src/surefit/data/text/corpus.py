@@ -43,7 +43,7 @@ class Part:
                 "heading, or a sentence that a line break or a stray carriage return cuts in two.",
             )
         blanks = [own[own < self._lines] for own in blanks]
-        self._gaps = np.intersect1d(*blanks)
+        self._gaps = np.intersect1d(blanks[0], blanks[1])
         self._rows_before_gaps = self._gaps - np.arange(len(self._gaps))
         self._half_blank = [np.setdiff1d(own, self._gaps) for own in blanks]
 

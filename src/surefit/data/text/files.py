@@ -78,7 +78,7 @@ def _candidates(source: Path, split: str) -> dict[str, Path]:
         pieces = str(source).split(_PLACEHOLDER)
         pattern = re.compile(re.escape(pieces[0]) + "(.+)" + r"\1".join(map(re.escape, pieces[1:])))
         paths = sorted(glob.glob("*".join(map(glob.escape, pieces))))  # noqa: PTH207
-        return {found[1]: Path(path) for path in paths if (found := pattern.fullmatch(path))}
+        return {match[1]: Path(path) for path in paths if (match := pattern.fullmatch(path))}
     if not source.is_dir():
         return _starting_with(source.parent, source.name.rstrip(".") + ".")
     for name in SPLIT_NAMES[split]:

@@ -68,7 +68,7 @@ def parse_language(text: str) -> Language | None:
     if region in ("XX", usual_region) or (code, region) in _IDLE_REGIONS:
         region = None
     script = script or LIKELY_SUBTAGS.get(f"{code}-{region}", "--").split("-")[1] or usual_script
-    shown = (typed if len(typed) == 2 else code, script != usual_script and script, region)
+    shown = (typed if len(typed) == 2 else code, script if script != usual_script else None, region)
     return Language(code, script or None, region, "_".join(filter(None, shown)), spelling)
 
 

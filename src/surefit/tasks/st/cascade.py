@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 import torch
@@ -49,7 +49,7 @@ class Cascade(SpeechTask[Samples]):
         if self._direction:  # A recogniser keeps the language that it was trained with.
             langs = read_card(folder).get("settings", {}).get("data.langs", [str(self._direction.spoken)])
             self._first_settings = with_values(self._first_settings, {"data.langs": langs})
-        self._recogniser: Any = create_task(self._first_settings, self.reporter)
+        self._recogniser = cast(SpeechTask[Any], create_task(self._first_settings, self.reporter))
         self._recogniser.open(folder)
         self.rate = self._recogniser.rate
         self.model = torch.nn.ModuleList([self._recogniser.model, self._translator.model])
@@ -104,4 +104,4 @@ class Cascade(SpeechTask[Samples]):
         fix = "Train the asr and the translate model apart, and give this setting to predict or eval."
         raise refuse("setting-conflict", _KEY, "a cascade is not trained as one model", fix)
 
-    build = loss = save = _untrainable
+    build = loss = save = _untrainable  # type: ignore[assignment]

@@ -78,5 +78,6 @@ def ctc_loss(
     if log_probs.device.type == "mps":  # It has no CTC kernel.
         log_probs = log_probs.cpu()
     flat = torch.tensor([label for row in labels for label in row], dtype=torch.long, device=log_probs.device)
-    loss = functional.ctc_loss(log_probs, flat, lengths, list(map(len, labels)), BLANK, "sum", True)
+    label_counts = torch.tensor([len(row) for row in labels])
+    loss = functional.ctc_loss(log_probs, flat, torch.tensor(lengths), label_counts, BLANK, "sum", True)
     return loss.to(states.device)

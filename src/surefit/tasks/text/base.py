@@ -158,7 +158,7 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
     def loss(self, batch: Batch) -> dict[str, torch.Tensor]:
         settings = self.settings
         if (
-            self.model.config.model_type == "mbart"
+            self.text.network.config.model_type == "mbart"
             and self.device.type == "cpu"
             and not settings.hardware.compile
         ):

@@ -19,8 +19,8 @@ class Facts(BaseModel):
     devanagari: bool | None = None
     directions: dict[str, str] = {}
     """Those it was trained to translate, each with the prefix that its sources had."""
-    output_ratio: float = Field(3.0, ge=0, le=1e6)
-    output_extra: int = Field(10, ge=2)
+    output_ratio: float = Field(default=3.0, ge=0, le=1e6)
+    output_extra: int = Field(default=10, ge=2)
     """An output may have `output_ratio` tokens for each of its input's, and this many more."""
 
     @classmethod

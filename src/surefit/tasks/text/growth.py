@@ -120,7 +120,7 @@ def _extend_tokenizers_file(path: Path, characters: Sequence[str]) -> None:
 
 def _extend_sentencepiece_files(folder: Path, characters: Sequence[str]) -> None:
     for path in (*folder.glob("*.spm"), *folder.glob("*.model")):
-        proto = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())
+        proto = sentencepiece_model_pb2.ModelProto.FromString(path.read_bytes())  # type: ignore[attr-defined]
         known = {piece.piece for piece in proto.pieces}
         for character in characters:
             if character not in known:

@@ -15,7 +15,9 @@ _WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{_
 def rouge_scores(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, float]:
     """The mean F1 of each kind, from 0 to 100, on lower-case words without stemming."""
     pairs = [[_WORD.findall(text.lower()) for text in pair] for pair in zip(truths, outputs, strict=True)]
-    scores = [(_ngrams(*pair, 1), _ngrams(*pair, 2), _subsequence(*pair)) for pair in pairs]
+    scores = [
+        (_ngrams(truth, own, 1), _ngrams(truth, own, 2), _subsequence(truth, own)) for truth, own in pairs
+    ]
     return {name: 100 * fmean(each) for name, each in zip(ROUGE, zip(*scores, strict=True), strict=True)}
 
 

@@ -5,6 +5,7 @@ convolution reaches. No work goes on padding, and no clip sees another.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -129,7 +130,7 @@ class Flow(nn.Module):
         super().__init__()
         self.squeeze = sizes.squeeze
         self.gap = sizes.flow_dilation ** (sizes.flow_layers - 1) * (sizes.flow_kernel // 2)
-        self.blocks = nn.ModuleList(
+        self.blocks: Any = nn.ModuleList(
             FlowBlock(sizes, bands * sizes.squeeze, speaker_width) for _ in range(sizes.flow_blocks)
         )
         self.recompute = False

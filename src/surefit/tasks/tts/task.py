@@ -66,7 +66,9 @@ class TextToSpeech(Task[TtsSettings, SpeechCorpus, Example]):
     def build(self, train: SpeechCorpus) -> None:
         name, weights = self.settings.model.name or "", None
         if self._from_scratch:
-            self.voice = new_voice(BUILT_IN[name], train, self.settings, self._vocoder and self._vocoder.mel)
+            self.voice = new_voice(
+                BUILT_IN[name], train, self.settings, self._vocoder.mel if self._vocoder else None
+            )
         else:
             self.voice, weights = load_voice(name, self.settings, self.reporter)
         before, texts = self.voice, self._transcripts(train)

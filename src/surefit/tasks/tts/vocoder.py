@@ -163,7 +163,9 @@ def _from_transformers(raw: Mapping[str, Any], path: Path) -> Vocoder:
     assumed = [] if described.is_file() else ["window", "fft_size", "low", "high"]
     assumed += [] if config.sampling_rate else ["rate"]
     weights = {name.replace("upsampler.", "ups."): tensor for name, tensor in read_weights(path).items()}
-    statistics = {name: weights.pop(name) for name in ("mean", "scale") if name in weights}
+    statistics: dict[str, torch.Tensor] = {
+        name: weights.pop(name) for name in ("mean", "scale") if name in weights
+    }
     standardise = None
     if config.normalize_before:
         check_weights(statistics, dict.fromkeys(("mean", "scale"), torch.Size([shape.bands])), path)

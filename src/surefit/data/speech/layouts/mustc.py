@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -99,7 +100,8 @@ def _rows(segments: Path, texts: dict[str, Path], query: Query, warn: Warn) -> I
         if entry is None or None in lines:
             continue
         row = _row(segments, *entry)
-        for (column, path), text in zip(texts.items(), lines, strict=True):
+        cells: list[Any] = lines
+        for (column, path), text in zip(texts.items(), cells, strict=True):
             if is_damaged(text):
                 row = row._replace(problem=damaged_line(f"{path}:{number}"))
             elif text:

@@ -125,7 +125,8 @@ def _load_adapter(model: Any, folder: Path, language: str, reporter: Reporter) -
         folder = locate_model(name, reporter, (file,))
     with reading_model(folder / file):
         weights = load_file(folder / file)
-        model.lm_head = torch.nn.Linear(*reversed(weights["lm_head.weight"].shape))
+        outputs, width = weights["lm_head.weight"].shape
+        model.lm_head = torch.nn.Linear(width, outputs)
         if strangers := model.load_state_dict(weights, strict=False).unexpected_keys:
             raise ValueError(f"the model has no weight called {strangers[0]}")
 

@@ -139,7 +139,5 @@ def ctc_loss(logits: Sequence[torch.Tensor], labels: Sequence[Sequence[int]], bl
     if scores.device.type == "mps":  # It has no CTC kernel.
         scores = scores.cpu()
     targets = torch.tensor([id for clip in labels for id in clip], dtype=torch.int64, device=scores.device)
-    lengths = [len(clip) for clip in logits], [len(clip) for clip in labels]
-    return torch.nn.functional.ctc_loss(
-        scores, targets, *map(torch.tensor, lengths), blank=blank, reduction="sum"
-    )  # type: ignore[misc]
+    frames, characters = (torch.tensor([len(clip) for clip in clips]) for clips in (logits, labels))
+    return torch.nn.functional.ctc_loss(scores, targets, frames, characters, blank=blank, reduction="sum")
