@@ -83,7 +83,7 @@ class ContainerDecoder(Decoder):
             if samples.dtype.kind != "f":
                 full_scale = 2 ** (8 * samples.itemsize - 1)
                 samples = samples / full_scale - (samples.dtype.kind == "u")
-            yield position, mix_channels(samples.astype(np.float32, copy=False))
+            yield position, mix_channels(samples.astype("float32", copy=False))
             position += frame.samples
 
     @contextmanager
