@@ -203,3 +203,14 @@ def test_any_text_gives_sound_objects_or_a_refusal(tmp_path_factory, cells):
         assert error.problems[0].where.startswith(f"{path}:")
     else:
         assert all(((part >= 0) & (part <= 1)).all() for part in (objects.boxes, objects.points[..., :2]))
+
+
+def test_an_image_that_is_gone_stays_a_row_unless_many_are(tmp_path):
+    described = write_yolo(tmp_path, [ROW] * 4)
+    before = read(described)
+    (tmp_path / "images" / "train" / "1.png").unlink()
+    after = read(described)
+    assert after.keys.tolist() == before.keys.tolist()
+    assert {row: fault.id for row, fault in after.faults.items()} == {1: "image-missing"}
+    (tmp_path / "images" / "train" / "2.png").unlink()
+    assert (len(read(described)), read(described).faults) == (2, {})

@@ -112,4 +112,4 @@ class PoseCorpus(Corpus):
 def _key(entry: Entry) -> int:
     objects = entry.objects
     labels = (objects.classes.astype("<i8"), objects.boxes.astype("<f4"), objects.points.astype("<f4"))
-    return row_hash(entry.image.name, *(array.tobytes() for array in labels))
+    return row_hash(entry.image.stem, *(array.tobytes() for array in labels))

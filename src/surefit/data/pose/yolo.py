@@ -9,12 +9,13 @@ from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.pose.corpus import Entry, Objects
 from surefit.data.pose.data_yaml import DataYaml
-from surefit.data.pose.files import files_under, listed_files
+from surefit.data.pose.files import files_under, listed_files, natural_order
 from surefit.data.pose.labels import Row, Shape, infer_shape, objects_of, read_rows
 from surefit.data.pose.skeleton import MOST_KEYPOINTS, Skeleton, numbered
 from surefit.media.image import is_image
 
 _SHOWN = 3
+_ACCIDENTAL_SHARE = 0.05
 
 
 class YoloReader:
@@ -59,9 +60,26 @@ class YoloReader:
 
     def _images(self, source: Path, described: DataYaml | None) -> list[tuple[Path, str]]:
         if source.is_dir():
-            return [(image, str(image)) for image in files_under(source, is_image)]
+            images = files_under(source, is_image)
+            images = sorted(images + self._gone(source, images), key=natural_order)
+            return [(image, str(image)) for image in images]
         bases = described.bases if described else [source.parent.parent]
         return listed_files(source, bases, self._encoding, self._reporter.problem)
+
+    def _gone(self, folder: Path, images: Sequence[Path]) -> list[Path]:
+        """Images of which only the label is left. As bad rows they are named, and a resume skips them."""
+        labels = next((path.parent for path in label_paths(folder / "_")[:-1] if path.parent.is_dir()), None)
+        if not labels or not images:
+            return []
+        present = {image.relative_to(folder).with_suffix(".txt") for image in images}
+        found = files_under(labels, lambda name: name.endswith(".txt") and name != "classes.txt")
+        orphans = [path.relative_to(labels) for path in found if path.relative_to(labels) not in present]
+        if len(orphans) <= max(_ACCIDENTAL_SHARE * len(found), 1):
+            return [folder / path.with_suffix(images[0].suffix) for path in orphans]
+        cause = f"{len(orphans):,} label files have no image in {folder}, and are not used"
+        fix = "Nothing to do, if those images were left out on purpose."
+        self._reporter.problem(warning("image-missing", labels / orphans[0], cause, fix))
+        return []
 
     def _rows(self, image: Path) -> list[Row] | Problem:
         self._reporter.advance()
