@@ -145,6 +145,13 @@ def test_the_dropout_scale_belongs_to_the_run_and_not_to_the_saved_model(setting
     assert transformers.AutoConfig.from_pretrained(run.run.model).layerdrop == 0.1
 
 
+@pytest.mark.parametrize(("epochs", "rate"), [(0.5, 0), (1, 0), (2, 0.05), (10, 0.1)])
+def test_dropout_comes_in_with_the_second_and_third_epochs(settings, epochs, rate):
+    publish(settings["model.name"], "wav2vec2")
+    del settings["train.steps"]
+    assert Here("asr", {**settings, "train.epochs": epochs}).job.task.model.config.hidden_dropout == rate
+
+
 def test_missing_weights_are_refused(settings):
     publish(settings["model.name"], "wav2vec2")
     file = settings["model.name"] / "model.safetensors"

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from surefit.core.problems import refuse, warning
+from surefit.core.resolve import with_values
 from surefit.data.speech import SpeechCorpus
 from surefit.media.audio import Samples, resample
 from surefit.task import Batch, Graph, Recipe
@@ -40,7 +41,8 @@ class CtcTask(SpeechTask[Example]):
     def build(self, train: SpeechCorpus) -> None:
         characters = survey(train, self.settings, self.reporter).characters
         self.reporter.phase(f"loading the model {self.settings.model.name}")
-        self._adopt(build_recogniser(self.settings, characters, self.reporter))
+        scale = {"model.dropout_scale": self.settings.model.dropout_scale * self._regularisation}
+        self._adopt(build_recogniser(with_values(self.settings, scale), characters, self.reporter))
         data = self.settings.data
         if not (data.augment and data.speed):  # At a changed speed, no clip would be heard twice.
             self._network.remembered = Remembered(data.cache_gb * 1e9)
@@ -93,7 +95,7 @@ class CtcTask(SpeechTask[Example]):
         wanted_updates = 400 if familiar or from_scratch else 1500
         smallest_batch = 6.0
         return Recipe(
-            lr=2e-3 if from_scratch else 1e-4 if large else 2e-4,
+            lr=2e-3 if from_scratch else 1e-4 if large else 1.5e-4,
             epochs=min(max(round(wanted_updates * smallest_batch / total_size), 3), 30),
             smallest_batch=smallest_batch,
             largest_batch=200.0,
@@ -117,7 +119,8 @@ class CtcTask(SpeechTask[Example]):
                 samples, network.rate * (1 + rng.uniform(-data.speed, data.speed)), network.rate
             )
             samples = changed if network.frames(len(changed)) >= needed else samples
-        mask = time_mask(int(network.frames(len(samples), before_adapter=True)), data.time_mask, rng)
+        share = data.time_mask * self._regularisation
+        mask = time_mask(int(network.frames(len(samples), before_adapter=True)), share, rng)
         return Example(network.hear(samples), labels, torch.from_numpy(mask))
 
     def counts(self, example: Example) -> dict[str, float]:
@@ -173,6 +176,12 @@ class CtcTask(SpeechTask[Example]):
             "text": text_of(labels, self._spellings),
             "words": words_of(labels, self._spellings, hop / network.rate),
         }
+
+    @property
+    def _regularisation(self) -> float:
+        """A pretrained model cannot overfit clips that it hears once, and noise only slows it down."""
+        epochs = self.settings.train.epochs
+        return 1.0 if epochs is None or self.settings.model.name == TINY else min(max((epochs - 1) / 2, 0), 1)
 
     def _truth(self, corpus: SpeechCorpus, example: int) -> str:
         return self.settings.normalise(corpus.clip(example).transcript)
