@@ -64,16 +64,7 @@ apart. If the cause is none that it knows, it says so and shows the first real e
 The first 128 kB and the last 250 kB or more are read whole. Of the next 48 MB or 400,000 lines, the first
 and the last of each form of line are read, where lines that differ only in their numbers have one form;
 this ends early once 150 kB of forms are held. The rest is searched for tracebacks, errors and warnings, and
-a note says so.
-
-| Log | Whole command | Peak memory |
-|---|---|---|
-| 20 kB | 0.3 s | 35 MB |
-| 1 MB | 0.4 to 0.7 s | up to 54 MB |
-| 1 GB | 0.9 to 1.4 s | up to 54 MB |
-
-Measured with `python benchmarks/long_log.py --megabytes N` on 2 cores of an AMD EPYC, with the file in the
-system's cache. The ranges are over four kinds of log, one of them a single line.
+a note says so. [Benchmarks](benchmarks.md#large-inputs) has the times.
 
 ## Known failures
 
