@@ -34,7 +34,7 @@ def write_demo(folder: Path) -> Demo:
             "model.name": "speech-transformer-xs",
             "data.train": str(folder / "train.tsv"),
             "data.valid": str(folder / "valid.tsv"),
-            "train.steps": 200,
+            "train.steps": 300,
         },
         [str(folder / "clips" / "valid-0.wav")],
     )

@@ -63,5 +63,5 @@ def _write(folder: Path) -> dict[str, object]:
         "model.name": "tiny",
         "data.train": str(folder / "train"),
         "data.valid": str(folder / "valid"),
-        "train.steps": 200,
+        "train.steps": 300,
     }
