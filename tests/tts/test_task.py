@@ -175,13 +175,15 @@ def test_what_cannot_be_spoken_is_named_and_the_rest_goes_on(model, tmp_path):
 def test_a_recogniser_scores_intelligibility(model, tmp_path):
     manifest = write_speech(tmp_path, "speech", 4)
     settings = {"model.name": "tiny", "data.train": manifest, "data.valid": manifest, "train.steps": 1}
-    Here("asr", {**settings, "run.out": tmp_path / "asr"}).train()
+    recogniser = Here("asr", {**settings, "run.out": tmp_path / "asr"})
+    recogniser.job.task.model.lm_head.bias.data[0] = 0  # With no leaning to the blank, random weights babble.
+    recogniser.train()
     data = write_corpus(tmp_path, ["AB, c.", "cab"])
     task = opened(model, {"eval.recogniser": tmp_path / "asr"})
     task.measure(corpus := task.read(data, "test"))
     with torch.no_grad():
         _, outputs = task.evaluate(batch_of(task, corpus, [0, 1]))
-    assert all(output["heard"] for output in outputs)  # An untrained recogniser babbles.
+    assert all(output["heard"] for output in outputs)
     outputs[0]["heard"], outputs[1]["heard"] = "Ab c!", "cub"
     metrics = task.score(corpus, [0, 1], outputs).metrics
     assert (metrics["wer"], metrics["cer"]) == pytest.approx((1 / 3, 1 / 7))
