@@ -52,7 +52,7 @@ def test_subtitles_are_written_for_ctc_models_and_translators(task, mustc, talk,
     if task == "st":
         overfit(job, 30)
     else:
-        job.model.lm_head.bias.data[0] = 0  # With no leaning to the blank, random weights babble.
+        job.task.model.lm_head.bias.data[0] = 0  # With no leaning to the blank, random weights babble.
     twin = tmp_path / "other" / "Talk.wav"
     twin.parent.mkdir()
     twin.write_bytes(talk.read_bytes())
