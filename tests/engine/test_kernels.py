@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from surefit.kernels import dropout
+from surefit.kernels import dropout, winograd
 from surefit.kernels.mode import RECOMPUTING, QuickKernels
-from surefit.kernels.shifted import convolve
 
 
 def with_gradients(output, inputs):
@@ -30,16 +29,24 @@ def test_a_long_convolution_equals_torchs(frames, kernel, groups):
     )
 
 
-@given(st.integers(1, 3), st.integers(1, 12), st.sampled_from([1, 3, 5]), st.integers(1, 4))
-def test_a_convolution_by_taps_equals_torchs(batch, length, taps, dilation):
+@given(st.integers(1, 3), st.integers(1, 12), st.sampled_from(winograd.TAPS))
+def test_a_short_convolution_equals_torchs(batch, length, taps):
     torch.manual_seed(length)
     x, weight, bias = inputs = [
         torch.randn(shape, dtype=torch.float64, requires_grad=True)
         for shape in ((batch, length, 3), (4, taps, 3), (4,))
     ]
-    plain = functional.conv1d(x.mT, weight.mT, bias, padding="same", dilation=dilation).mT
-    quick = convolve(x, weight, bias, dilation)
+    plain = functional.conv1d(x.mT, weight.mT, bias, padding="same").mT
+    quick = winograd.convolve(x, weight, bias)
     torch.testing.assert_close(with_gradients(quick, inputs), with_gradients(plain, inputs))
+
+
+@pytest.mark.parametrize("taps", winograd.TAPS)
+def test_a_short_convolution_rounds_little_in_fp32(taps):
+    torch.manual_seed(0)
+    x, weight, bias = torch.randn(1, 50, 192), torch.randn(384, taps, 192), torch.randn(384)
+    exact = functional.conv1d(x.mT.double(), weight.mT.double(), bias.double(), padding="same").mT
+    assert (winograd.convolve(x, weight, bias) - exact).std() < 3e-6 * exact.std()
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.1, 0.5])

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.kernels.shifted import convolve
+from surefit.kernels import winograd
 
 
 class Conv(nn.Module):
@@ -22,8 +22,9 @@ class Conv(nn.Module):
         self.reach = dilation * (kernel // 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.is_cpu and not torch.is_autocast_enabled("cpu"):
-            return convolve(x, self.weight, self.bias, self.dilation)
+        suits = self.weight.shape[1] in winograd.TAPS and self.dilation == 1
+        if suits and x.is_cpu and not torch.is_autocast_enabled("cpu"):
+            return winograd.convolve(x, self.weight, self.bias)
         image, weight = (tensor.unsqueeze(1).permute(0, 3, 1, 2) for tensor in (x, self.weight))
         y = functional.conv2d(image, weight, self.bias, padding=(0, self.reach), dilation=(1, self.dilation))
         return y.permute(0, 2, 3, 1).squeeze(1)
