@@ -14,8 +14,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from statistics import median
 
-from measuring import Measured, measure, measure_peak
+from measuring import Machine, Measured, load_runs, measure, save_runs
 from works import WORKS, Work
 
 import surefit
@@ -84,69 +85,85 @@ def command(name: str, work: Work, job: dict[str, object], keep: Path) -> list[o
     ]
 
 
-def final_score(work: Work, out: Path, job: dict[str, object]) -> float:
+def final_score(work: Work, out: Path, data: Path, device: str) -> float:
     """By surefit's scorer wherever it can open the peer's model, so that both are judged alike."""
     if (own := out / "score.json").exists():
         return json.loads(own.read_bytes())[work.score]
-    return surefit.evaluate(out / "model", job["valid"], settings=work.settings, device=job["device"])[
-        work.score
-    ]
+    return surefit.evaluate(out / "model", data, settings=work.settings, device=device)[work.score]
 
 
-def compare(name: str, options: argparse.Namespace, peak: float) -> None:
+def compare(name: str, options: argparse.Namespace, machine: Machine) -> None:
     work, folder = WORKS[name], options.keep / name
     (folder / "data").mkdir(parents=True, exist_ok=True)
     data = work.write_data(options.data.resolve(), folder / "data")
     job = {
         **{key: str(path) for key, path in data.items()},
-        **{key: getattr(options, key) for key in ("device", "precision", "threads")},
+        **vars(machine),
         "model": starting_model(work, data, folder),
         "epochs": work.epochs,
         "batch-size": work.batch,
         "lr": work.lr,
     }
-    sides = [side for side in ("surefit", *work.variants) if side in (options.only or [side])]
-    for side in sides * options.rounds:
+    sides = ["surefit", *work.variants]
+    runs: dict[str, list[Measured]] = {side: [] for side in sides if side in (options.only or sides)}
+    for side in [*runs] * options.rounds:
         out = folder / side
         shutil.rmtree(out, ignore_errors=True)
         print(f"{name}: running {side} at {time.strftime('%H:%M')}", file=sys.stderr)
         # A cache of its own, so that no run is helped by an earlier one.
         cold = {**QUIET, "SUREFIT_CACHE": str(out / "cache"), "YOLO_CONFIG_DIR": str(out)}
-        found = measure(command(side, work, {**job, "out": str(out)}, options.keep), out, cold, options.clock)
-        found.score = final_score(work, out, job)
-        found.save(folder / f"{side}.json")
-        show(name, side, found, peak)
-    conclude(name, folder)
+        found = measure(command(side, work, {**job, "out": str(out)}, options.keep), out, cold, machine)
+        found.score = final_score(work, out, data.get("test", data["valid"]), machine.device)
+        runs[side].append(found)
+        save_runs(runs[side], folder / f"{side}.json")
+    # A side that --only left out is shown as it last ran.
+    show(name, {side: found for side in sides if (found := load_runs(folder / f"{side}.json"))})
 
 
-def show(name: str, side: str, found: Measured, peak: float) -> None:
-    work = WORKS[name]
-    ours = Measured.load(path) if (path := found.folder.parent / "surefit.json").exists() else found
-    rate = found.examples_per_second(work.epochs) * ours.example_size
-    share = f"{rate * work.flops / peak:.0%}" if work.flops else "-"
-    print(
-        f"{name:10} {side if side == 'surefit' else f'{work.peer}, {side}':18} {rate:9.2f} {ours.unit}/s  "
-        f"{found.memory / 1e9:5.2f} GB  first step {found.steps[0][0]:5.1f} s  "
-        f"in all {found.seconds:6.0f} s  {work.score} {found.score:.3f}  of the matmul peak {share}",
-        flush=True,
-    )
+def figures(work: Work, runs: list[Measured], example_size: float) -> dict[str, float]:
+    """The median of each over the rounds."""
+
+    def of(run: Measured) -> dict[str, float]:
+        examples, peak = run.later_epochs(work.epochs)
+        return {
+            "rate": examples * example_size,
+            "peak": peak,
+            "rate for the peak": examples * example_size / peak,
+            "memory": run.memory,
+            "first step": run.steps[0][0],
+            "seconds": run.seconds,
+            "seconds for the peak": run.seconds * run.peak(),
+            "score": run.score,
+        }
+
+    each = list(map(of, runs))
+    return {key: median(own[key] for own in each) for key in each[0]}
 
 
-def conclude(name: str, folder: Path) -> None:
-    work = WORKS[name]
-    if not all((folder / f"{side}.json").exists() for side in ("surefit", work.variants[0])):
-        return
-    ours, theirs = (Measured.load(folder / f"{side}.json") for side in ("surefit", work.variants[0]))
-    speed = ours.examples_per_second(work.epochs) / theirs.examples_per_second(work.epochs)
-    print(
-        f"{name:10} surefit: {speed:.2f}x the throughput, {theirs.seconds / ours.seconds:.2f}x as a whole "
-        f"process, {ours.memory / theirs.memory:.0%} of the memory"
-    )
-    print(f"{name:10} surefit's supervisor: {ours.supervising:.1f} CPU seconds")
-    if work.task == "pose":
-        passed = [seconds for seconds, scores in ours.evaluations if scores[work.score] >= theirs.score]
-        when = f"after {passed[0]:.0f} s, {passed[0] / theirs.seconds:.0%} of its time" if passed else "never"
-        print(f"{name:10} surefit passes the peer's final {work.score} {when}")
+def show(name: str, runs: dict[str, list[Measured]]) -> None:
+    work, sample = WORKS[name], next(iter(runs.values()))[0]
+    sides = {side: figures(work, own, sample.example_size) for side, own in runs.items()}
+    for side, own in sides.items():
+        share = f"{own['rate for the peak'] * work.flops:.0%}" if work.flops else "-"
+        print(
+            f"{name:10} {side if side == 'surefit' else f'{work.peer}, {side}':18}"
+            f"{own['rate']:9.2f} {sample.unit}/s  {share} of {own['peak'] / 1e9:.0f} GFLOP/s  "
+            f"{own['memory'] / 1e9:5.2f} GB  first step {own['first step']:5.1f} s  "
+            f"in all {own['seconds']:5.0f} s  {work.score} {own['score']:.3f}"
+        )
+    ours = sides.pop("surefit", None)
+    for side, theirs in sides.items() if ours else ():
+        ratio = {key: ours[key] / theirs[key] for key in ours if key != "score"}
+        print(
+            f"{name:10} against {side}: {ratio['rate']:.2f}x the throughput "
+            f"({ratio['rate for the peak']:.2f}x at an equal peak), {1 / ratio['seconds']:.2f}x as a whole "
+            f"process ({1 / ratio['seconds for the peak']:.2f}x), {ratio['memory']:.0%} of the memory"
+        )
+        if work.task == "pose":
+            passed = (when for when, scores in sample.evaluations if scores[work.score] >= theirs["score"])
+            when = next(passed, float("inf"))
+            share = when / theirs["seconds"]
+            print(f"{name:10} its final {work.score} is passed after {when:.0f} s, {share:.0%} of its time")
 
 
 def main() -> None:
@@ -163,11 +180,10 @@ def main() -> None:
         "--clock", choices=["wall", "cpu"], default="wall", help="cpu suits one thread on a shared machine"
     )
     options = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = str(options.threads)
-    peak = measure_peak(options.device, options.precision, options.clock)
-    print(f"matmul peak: {peak / 1e9:.0f} GFLOP/s on {options.device}, threads: {options.threads}")
+    machine = Machine(options.device, options.precision, options.threads, options.clock)
+    machine.prepare()
     for name in options.works:
-        compare(name, options, peak)
+        compare(name, options, machine)
 
 
 if __name__ == "__main__":

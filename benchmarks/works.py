@@ -13,7 +13,8 @@ class Work:
     task: str
     model: str
     write_data: Callable[[Path, Path], dict[str, Path]]
-    """From the folder of data sets to a new folder; returns the `train` and `valid` that both sides read."""
+    """From the folder of data sets to a new folder. Returns the `train` and `valid` that both sides read,
+    and maybe a larger `test` for the final score, which is not timed."""
     epochs: int
     batch: int
     lr: float
@@ -29,11 +30,12 @@ class Work:
 
 def kichwa(train: int, valid: int) -> Callable[[Path, Path], dict[str, Path]]:
     def write(data: Path, folder: Path) -> dict[str, Path]:
-        for split, count in (("train", train), ("valid", valid)):
-            header, *rows = (data / "kichwa" / f"{split}.tsv").read_text(encoding="utf-8").splitlines()
+        parts = {"train": ("train", train), "valid": ("valid", valid), "test": ("valid", None)}
+        for split, (source, count) in parts.items():
+            header, *rows = (data / "kichwa" / f"{source}.tsv").read_text(encoding="utf-8").splitlines()
             lines = [header, *(f"{data / 'kichwa'}/{row}" for row in rows[:count])]
             (folder / f"{split}.tsv").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        return {split: folder / f"{split}.tsv" for split in ("train", "valid")}
+        return {split: folder / f"{split}.tsv" for split in parts}
 
     return write
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import surefit
 from surefit.tasks.asr.ctc.augment import time_mask
 from surefit.tasks.asr.ctc.decoding import label_stream, text_of, words_of
-from surefit.tasks.asr.demo import SPEECH
+from surefit.tasks.speech.demo import SPEECH
 from tests.support import Command, Here, tones, write_speech
 
 

@@ -8,7 +8,7 @@ import torch
 import transformers
 from tokenizers.pre_tokenizers import ByteLevel
 
-from surefit.tasks.st.sizes import SIZES
+from surefit.tasks.speech.transformer_sizes import SIZES
 from surefit.tasks.st.transformer_network import new_config, new_network
 
 WHISPER_LANGUAGES = ("en", "zh", "de", "es")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefit.kernels.mode import QuickKernels
-from surefit.tasks.tts.alignment import search_alignment
+from surefit.tasks.speech.alignment import search_alignment
 from surefit.tasks.tts.flow import Flow
 from surefit.tasks.tts.model import AVERAGE_SPEAKER, GlowTTS
 from surefit.tasks.tts.sizes import BUILT_IN

@@ -5,12 +5,12 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from surefit.core.problems import Problem, SurefitError
-from surefit.core.units import counted
 from surefit.launch import roll_call
 from surefit.launch.node import DONE, FAILED, REFUSED, NodeBase, Outcome
+from surefit.launch.restarts import Ending, Mishap, Restarts
 from surefit.launch.roll_call import Node
 from surefit.launch.signals import INTERRUPTED, TERMINATED
 from surefit.launch.watch import Watch
@@ -18,24 +18,8 @@ from surefit.launch.wire import Message
 from surefit.report.journal import Journal
 
 _RECORDED = ("note", "plan", "step", "eval", "checkpoint")
-_FRUITLESS_RESTARTS = 2
 # After a broken exchange, the worker that broke it is given this long to be found dead.
 _WAIT_FOR_THE_CULPRIT = 2.0
-
-
-class Ending(Exception):
-    """The job is over, with this exit code."""
-
-    def __init__(self, code: int, *problems: Problem) -> None:
-        self.code, self.problems = code, problems
-
-
-@dataclass
-class Mishap(Exception):
-    """This attempt is over, but another may work."""
-
-    problem: Problem
-    out_of_memory: bool = False
 
 
 @dataclass
@@ -119,36 +103,16 @@ class Leader(NodeBase):
             raise Ending(REFUSED, problem)
 
     def _attempt_until_done(self) -> None:
-        allowed, fruitless, micro_scale = self.settings.launch.restarts, 0, 1.0
-        furthest = self._journal.reach
-        for number in range(allowed + 1):
+        restarts = Restarts(self.settings.launch.restarts)
+        while True:
             try:
-                self._attempt(number, micro_scale)
+                self._attempt(restarts.made, restarts.micro_scale)
             except Mishap as mishap:
-                problem, starved = mishap.problem, mishap.out_of_memory
-            self.workers.end()
-            self._tell_nodes({"event": "halt"})
-            if self._stop_code:
-                raise Ending(self._stop_code, problem.as_warning())
-            reach = self._journal.reach
-            fruitless = 0 if number == 0 or reach != furthest else fruitless + 1
-            furthest = reach
-            if number == allowed or fruitless >= _FRUITLESS_RESTARTS:
-                reason = "got no further" if number < allowed else "are all that launch.restarts allows"
-                cause = f"{counted(number, 'restart')} {reason}, so the job gives up"
-                gave_up = Problem(
-                    "restarts-exhausted",
-                    "the job",
-                    cause,
-                    "Remove the cause above, then run the same command.",
-                )
-                raise Ending(FAILED, problem, *([gave_up] if number else []))
-            micro_scale /= 2 if starved else 1
-            action = f"Restarting from the last checkpoint ({number + 1} of {allowed})"
-            action += ", with smaller micro-batches." if starved else "."
-            self._record(
-                {"event": "problem", **replace(problem, fix=f"{action} {problem.fix}").as_warning().to_json()}
-            )
+                self.workers.end()
+                self._tell_nodes({"event": "halt"})
+                if self._stop_code:
+                    raise Ending(self._stop_code, mishap.problem.as_warning()) from None
+                self._record({"event": "problem", **restarts.grant(mishap, self._journal.reach).to_json()})
 
     def _attempt(self, number: int, micro_scale: float) -> None:
         """Run the workers once. Ends by raising Ending or Mishap."""

@@ -21,6 +21,8 @@ _READING_INTERVAL = 0.25
 
 def worker_environment() -> dict[str, str]:
     environment = {**os.environ, **library_defaults(), "PYTHONIOENCODING": "utf-8:backslashreplace"}
+    # Huge pages, where Linux gives them on request: fewer faults and address misses on large tensors.
+    environment.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"):  # Libraries act on these.
         environment.pop(name, None)
     # A notebook may have found surefit through sys.path alone.

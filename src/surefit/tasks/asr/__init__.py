@@ -1,1 +1,1 @@
-"""Speech recognition."""
+"""Speech recognition with CTC. Whisper and the speech transformer, which also translate, are in `st`."""

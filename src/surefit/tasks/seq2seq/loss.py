@@ -1,5 +1,6 @@
 """The decoder's loss. Its output layer skips padding and runs in chunks, so all logits are never held."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ _CPU_CHUNK_LOGITS = 2**21
 _GPU_CHUNK_LOGITS = 2**26
 # Every chunk reads the whole output matrix, which too few rows would not repay.
 _FEWEST_CHUNK_ROWS = 256
+_LOG2_E = math.log2(math.e)
 
 
 def pad(sequences: Sequence[Sequence[int]], value: int) -> torch.Tensor:
@@ -105,6 +107,20 @@ def _losses(
     return _ChunkedLoss.apply(hidden, weight, bias, labels, smoothing, torch.is_grad_enabled())
 
 
+def _logits_to_errors(logits: torch.Tensor, truth: torch.Tensor, smoothing: float) -> torch.Tensor:
+    """Overwrite the logits with their gradient, and return each row's loss."""
+    greatest = logits.amax(1, keepdim=True)
+    losses = (1 - smoothing) * (greatest - logits.gather(1, truth))
+    if smoothing:
+        losses += smoothing * (greatest - logits.mean(1, keepdim=True))
+    # On a CPU, exp2 is twice as fast as exp.
+    odds = torch.add(greatest * -_LOG2_E, logits, alpha=_LOG2_E, out=logits).exp2_()
+    total = odds.sum(1, keepdim=True)
+    errors = torch.addcmul(total.new_full((), -smoothing / odds.shape[1]), odds, 1 / total, out=odds)
+    errors.scatter_(1, truth, errors.gather(1, truth) - (1 - smoothing))
+    return (losses + total.log())[:, 0]
+
+
 class _ChunkedLoss(torch.autograd.Function):
     """Works out each chunk's gradients while its logits are at hand; `backward` only has to scale them."""
 
@@ -126,18 +142,15 @@ class _ChunkedLoss(torch.autograd.Function):
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
         hidden, weight = hidden.to(dtype), weight.to(dtype)
         budget = _CPU_CHUNK_LOGITS if device == "cpu" else _GPU_CHUNK_LOGITS
-        step = max(_FEWEST_CHUNK_ROWS, budget // len(weight))
+        chunks = math.ceil(len(hidden) / max(_FEWEST_CHUNK_ROWS, budget // len(weight)))
+        step = math.ceil(len(hidden) / chunks) if chunks else 1
         each = hidden.new_empty(len(hidden), dtype=torch.float32)
         for start in range(0, len(hidden), step):
             rows, truth = hidden[start : start + step], labels[start : start + step, None]
-            log_probs = torch.nn.functional.linear(rows, weight, bias).log_softmax(1, dtype=torch.float32)
-            each[start : start + step] = (smoothing - 1) * log_probs.gather(1, truth)[:, 0]
-            if smoothing:
-                each[start : start + step] -= smoothing * log_probs.mean(1)
-            if not learning:
-                continue
-            errors = log_probs.exp_().sub_(smoothing / len(weight))
-            errors.scatter_(1, truth, errors.gather(1, truth) - (1 - smoothing))
+            errors = (rows @ weight.T).float()
+            if bias is not None:
+                errors += bias
+            each[start : start + step] = _logits_to_errors(errors, truth, smoothing)
             if to_bias is not None:
                 to_bias += errors.sum(0)
             errors = errors.to(dtype)

@@ -16,9 +16,9 @@ from surefit.media.audio import Samples
 from surefit.media.subtitles import sentences
 from surefit.registry import create_task, model_settings
 from surefit.task import Batch, Recipe, Request, Scores
-from surefit.tasks.asr.base import SpeechTask, timed_json, timed_words
-from surefit.tasks.asr.scores import error_rates
-from surefit.tasks.asr.settings import AsrSettings
+from surefit.tasks.speech.base import SpeechTask, timed_json, timed_words
+from surefit.tasks.speech.scores import error_rates
+from surefit.tasks.speech.settings import AsrSettings
 from surefit.tasks.st.languages import named_direction
 from surefit.tasks.st.scores import score_translations
 

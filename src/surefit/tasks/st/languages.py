@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from surefit.core.problems import SurefitError, refuse
 from surefit.data.text.languages import Language, parse_directions, parse_language, parse_languages
-from surefit.tasks.asr.settings import AsrSettings
+from surefit.tasks.speech.settings import AsrSettings
 
 
 class Languages(NamedTuple):

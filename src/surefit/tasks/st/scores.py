@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from surefit.data.speech import SpeechCorpus
 from surefit.task import Scores
-from surefit.tasks.asr.scores import error_rates, speech_scores
-from surefit.tasks.asr.settings import AsrSettings
 from surefit.tasks.seq2seq.scores import translation_scores
+from surefit.tasks.speech.scores import error_rates, speech_scores
+from surefit.tasks.speech.settings import AsrSettings
 from surefit.tasks.st.languages import languages_of
 
 

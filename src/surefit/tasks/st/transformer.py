@@ -18,17 +18,17 @@ from surefit.data.speech import Clip, SpeechCorpus
 from surefit.data.text.languages import matches
 from surefit.media.audio import Samples
 from surefit.task import Batch, Recipe
-from surefit.tasks.asr.ctc.vocabulary import frames_needed
 from surefit.tasks.pretrained import LOCAL_ONLY, load_config, load_weights, reading_model, scale_dropout
 from surefit.tasks.seq2seq.loss import decoder_loss
 from surefit.tasks.seq2seq.search import generation_options
 from surefit.tasks.seq2seq.subwords import SAMPLE_CHARACTERS, train_subwords
+from surefit.tasks.speech.ctc import frames_needed
+from surefit.tasks.speech.transformer_sizes import SIZES
 from surefit.tasks.st import filterbank
 from surefit.tasks.st import transformer_network as network
 from surefit.tasks.st.augment import spec_augment, stretch
 from surefit.tasks.st.habits import Habits
 from surefit.tasks.st.languages import languages_of
-from surefit.tasks.st.sizes import SIZES
 from surefit.tasks.st.writer import Example, Features, WriterTask
 
 _CTC_FILE = "ctc_head.safetensors"
@@ -216,7 +216,7 @@ class SpeechTransformerTask(WriterTask):
     def _losses(self, batch: Batch, states: torch.Tensor, mask: torch.Tensor) -> dict[str, torch.Tensor]:
         terms = {"text": decoder_loss(self.model, states, mask, batch, self.settings.loss)}
         if self.model.ctc_head:
-            loss = network.ctc_loss(self.model, states, batch["frames"], batch["ctc_labels"])
+            loss = network.head_loss(self.model, states, batch["frames"], batch["ctc_labels"])
             terms["ctc"] = self.settings.loss.ctc_weight * loss
         return terms
 

@@ -7,8 +7,9 @@ import torch
 import transformers
 from torch.nn import functional
 
-from surefit.tasks.st.layers import run_layers
-from surefit.tasks.st.sizes import Size
+from surefit.tasks.seq2seq.layers import run_layers
+from surefit.tasks.speech.ctc import ctc_loss
+from surefit.tasks.speech.transformer_sizes import Size
 
 BLANK = 0
 """CTC's blank is `<s>`, which Speech2Text never uses."""
@@ -67,17 +68,11 @@ def encode(model: Any, features: torch.Tensor, frame_mask: torch.Tensor) -> tupl
     return run_layers(encoder, states, mask[:, None, None]), mask
 
 
-def ctc_loss(
+def head_loss(
     model: Any, states: torch.Tensor, frames: Sequence[int], labels: Sequence[list[int]]
 ) -> torch.Tensor:
     """Summed over the clips that have labels. `frames` are the clips' lengths before the convolutions."""
-    lengths = [
-        state_count(model.config, count) if row else 0 for count, row in zip(frames, labels, strict=True)
-    ]
-    log_probs = model.ctc_head(states).log_softmax(2, dtype=torch.float32).transpose(0, 1)
-    if log_probs.device.type == "mps":  # It has no CTC kernel.
-        log_probs = log_probs.cpu()
-    flat = torch.tensor([label for row in labels for label in row], dtype=torch.long, device=log_probs.device)
-    label_counts = torch.tensor([len(row) for row in labels])
-    loss = functional.ctc_loss(log_probs, flat, torch.tensor(lengths), label_counts, BLANK, "sum", True)
-    return loss.to(states.device)
+    rows = [row for row, own in enumerate(labels) if own]
+    logits = model.ctc_head(states[rows]).transpose(0, 1)
+    lengths = [state_count(model.config, frames[row]) for row in rows]
+    return ctc_loss(logits, lengths, [labels[row] for row in rows], BLANK) if rows else logits.float().sum()

@@ -16,7 +16,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 from surefit.task import Batch
-from surefit.tasks.st.layers import run_layers
+from surefit.tasks.seq2seq.layers import run_layers
 
 _KEPT_AFTER_SPEECH = 16
 # Frames of padding after which the two convolutions no longer see the clip.

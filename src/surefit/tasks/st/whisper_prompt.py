@@ -9,7 +9,7 @@ from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGU
 
 from surefit.core.problems import refuse
 from surefit.data.text.languages import Language, matches, parse_languages
-from surefit.tasks.asr.settings import AsrSettings
+from surefit.tasks.speech.settings import AsrSettings
 from surefit.tasks.st.languages import languages_of
 
 _BORROW = (

@@ -4,7 +4,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,18 +19,18 @@ from surefit.data.speech import Clip, SpeechCorpus
 from surefit.media.audio import Samples, resample
 from surefit.media.subtitles import Timed
 from surefit.task import Batch, Scores
-from surefit.tasks.asr.base import SpeechTask, timed_json
-from surefit.tasks.asr.settings import AsrSettings
 from surefit.tasks.seq2seq.loss import teacher_forcing
 from surefit.tasks.seq2seq.search import Hypothesis, search
 from surefit.tasks.seq2seq.settings import DecodeSettings
+from surefit.tasks.speech.base import SpeechTask, timed_json
+from surefit.tasks.speech.settings import AsrSettings
 from surefit.tasks.st.feature_cache import FeatureCache
 from surefit.tasks.st.habits import Habits
-from surefit.tasks.st.layers import cross_attention
+from surefit.tasks.st.misfits import reject_misfits
 from surefit.tasks.st.pieces import Piece, pieces, sounding
 from surefit.tasks.st.scores import score_translations
 from surefit.tasks.st.whisper_network import Places
-from surefit.tasks.tts.alignment import search_alignment
+from surefit.tasks.st.word_times import cross_attention, token_times, word_spans
 
 Features = NDArray[np.float32]
 
@@ -116,7 +116,9 @@ class WriterTask(SpeechTask[Example]):
             lengths[first : first + len(rows)] = list(map(len, rows))
             unknown += [row for row, tokens in enumerate(rows, first) if strange in tokens]
             self.reporter.advance(len(rows))
-        self._reject_misfits(corpus, lengths)
+        reject_misfits(
+            corpus, self.column, lengths, self._room - 1, self.settings.data.max_seconds, self.window
+        )
         if unknown:
             cause = (
                 f"the model's vocabulary cannot spell this text ({counted(len(unknown), 'row')} like this)"
@@ -125,23 +127,6 @@ class WriterTask(SpeechTask[Example]):
             self.reporter.problem(warning("text-unknown-tokens", corpus.where(unknown[0]), cause, fix))
         if corpus is self._training_data and len(usable := corpus.usable()):
             self.habits = Habits.learn(corpus.sizes[usable], lengths[usable])
-
-    def _reject_misfits(self, corpus: SpeechCorpus, lengths: NDArray[np.int32]) -> None:
-        seconds, longest = corpus.sizes, min(self.settings.data.max_seconds, self.window)
-        most = self._room - 1
-        cut = "Cut it into sentences with offset and duration columns"
-        for row in np.flatnonzero((lengths == 0) | (lengths > most) | (seconds > longest)).tolist():
-            if seconds[row] > longest:
-                clip = f"{corpus.clip(row).path.name} ({seconds[row]:.2f} s)"
-                fix = f"{cut}{'' if longest == self.window else ', or raise data.max_seconds'}."
-                whose = ", the most that this model hears at once" if longest == self.window else ""
-                corpus.reject(row, "audio-too-long", f"{clip} is longer than {longest:g} s{whose}", fix)
-            elif lengths[row]:
-                cause = f"the {self.column} has {lengths[row]:,} tokens, and the model's limit is {most:,}"
-                corpus.reject(row, "target-too-long", cause, f"{cut}.")
-            else:
-                cause = "the transcript is empty once punctuation is removed"
-                corpus.reject(row, "transcript-empty", cause, "Write what is said, or remove the row.")
 
     def load(self, corpus: SpeechCorpus, example: int, rng: np.random.Generator, training: bool) -> Example:
         data = self.settings.data
@@ -226,18 +211,11 @@ class WriterTask(SpeechTask[Example]):
     def _timed_words(
         self, piece: Piece, states: torch.Tensor, prompt: list[int], tokens: list[int]
     ) -> list[Timed]:
-        """Each word lasts as long as the decoder attends there, on the best path that never goes back."""
         seconds = len(piece.samples) / self.rate
         heard = max(min(round(seconds / self.seconds_per_state), len(states)), 1)
         attention = cross_attention(self.model, prompt + tokens[:-1], states[: self._attended(heard)])
-        attention = attention[len(prompt) - 1 :, :heard]
-        # Repeating the states gives every token a frame of its own, however fast the speech.
-        scores = np.log(attention + 1e-6).T.repeat(-(-len(tokens) // heard), axis=0)
-        path = search_alignment(scores[None], [len(tokens)], [len(scores)])[0]
-        times = np.searchsorted(path, np.arange(len(tokens) + 1)) * seconds / len(scores)
-        names = self.tokenizer.convert_ids_to_tokens(tokens)
-        starts = [at for at, name in enumerate(names) if not at or (name or "").startswith(("▁", "Ġ"))]
-        spans = list(pairwise([*starts, len(tokens)]))
+        times = token_times(attention[len(prompt) - 1 :, :heard], seconds)
+        spans = word_spans(self.tokenizer.convert_ids_to_tokens(tokens))
         timed = sounding(piece, self.rate, [(times[first], times[stop]) for first, stop in spans])
         words = (
             Timed(self._spell(tokens[slice(*span)]), *time) for span, time in zip(spans, timed, strict=True)

@@ -12,20 +12,17 @@ import torch
 from numpy.typing import NDArray
 
 from surefit.core.model_folder import locate_model
-from surefit.core.problems import Problem, SurefitError, collecting, refuse, warning
+from surefit.core.problems import Problem, SurefitError, collecting, refuse
 from surefit.data.corpus import Ids
-from surefit.data.plan import micro_batches
 from surefit.data.text import Part, TextCorpus
 from surefit.data.text.languages import Direction, Language, matches, parse_languages
-from surefit.data.text.lines import clean
-from surefit.media.scripts import script_share
 from surefit.task import Batch, Recipe, Request, Split, Task
 from surefit.tasks.pretrained import recompute_activations
-from surefit.tasks.seq2seq.loss import decoder_loss, pad, teacher_forcing
+from surefit.tasks.seq2seq.loss import decoder_loss, teacher_forcing
 from surefit.tasks.text.codec import Codec, Frame
 from surefit.tasks.text.growth import extend
-from surefit.tasks.text.inputs import Input, input_blocks
 from surefit.tasks.text.model import TextModel
+from surefit.tasks.text.predicting import predict_lines
 from surefit.tasks.text.published import load_codec
 from surefit.tasks.text.recipes import text_recipe
 from surefit.tasks.text.scratch import SIZES
@@ -35,7 +32,6 @@ from surefit.tasks.text.unpadded import unpadded_loss
 
 SettingsT = TypeVar("SettingsT", bound=TextSettings)
 
-_PREDICT_TOKENS = 4096
 _TOKENS_SHOWN = 50
 
 
@@ -70,9 +66,9 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
         """Deal with examples whose source (0) or target (1) is longer than the model takes."""
 
     @abstractmethod
-    def _input_tokens(self, line: str, direction: Direction) -> list[int]: ...
+    def input_tokens(self, line: str, direction: Direction) -> list[int]: ...
 
-    def _output_text(self, source: list[int], output: list[int], direction: Direction) -> str:
+    def output_text(self, source: list[int], output: list[int], direction: Direction) -> str:
         return self.text.codec.decode(output, direction.target)
 
     def _prefix(self, direction: Direction) -> str:
@@ -150,7 +146,7 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
     def collate(self, examples: Sequence[Example]) -> Batch:
         given = len(self.frames[self.directions[0]][1].before)
         return {
-            **self._pad_sources([example.source for example in examples]),
+            **self.text.pad_sources([example.source for example in examples]),
             **teacher_forcing([example.target for example in examples], self.text.codec.pad),
             "prompts": torch.tensor([example.target[:given] for example in examples]),
         }
@@ -187,24 +183,7 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
         return True
 
     def predict(self, request: Request) -> Iterator[dict[str, Any]]:
-        scripts = {direction.source.script for direction in self.directions}
-        if len(self.directions) > 1 and (len(scripts) < len(self.directions) or None in scripts):
-            choices = self.settings.data.langs
-            cause = f"a line's script does not tell which of {', '.join(choices)} is meant"
-            raise refuse("language-tag-wrong", "data.langs", cause, f"Pick one, as in --langs {choices[0]}.")
-        for block in input_blocks(request, self.settings.data.encoding, self.reporter.problem):
-            lines: dict[Direction, dict[int, Input]] = {}
-            for at, item in enumerate(block):
-                if not item.problem and clean(item.text):
-                    lines.setdefault(self._direction_of(item.text), {})[at] = item
-            outputs = {at: found for each, own in lines.items() for at, found in self._outputs(own, each)}
-            for at, item in enumerate(block):
-                if item.problem:
-                    self.reporter.problem(item.problem)
-                    yield {"input": item.text, "error": item.problem.cause}
-                    continue
-                result = {"input": item.text, "text": outputs[at][0]["text"] if at in outputs else ""}
-                yield result | {"nbest": outputs.get(at, [])} if self.settings.decode.nbest > 1 else result
+        return predict_lines(self, request)
 
     @cached_property
     def frames(self) -> dict[Direction, tuple[Frame, Frame]]:
@@ -245,42 +224,3 @@ class TextTask(Task[SettingsT, TextCorpus, Example]):
         if problems:
             raise SurefitError(*problems)
         return codec
-
-    def _pad_sources(self, sources: Sequence[list[int]]) -> Batch:
-        return {
-            "tokens": pad(sources, self.text.codec.pad),
-            "mask": pad([[1] * len(row) for row in sources], 0),
-        }
-
-    def _direction_of(self, line: str) -> Direction:
-        return max(self.directions, key=lambda each: script_share(line, each.source.script or "Latn") or 0)
-
-    def _outputs(
-        self, lines: dict[int, Input], direction: Direction
-    ) -> Iterator[tuple[int, list[dict[str, Any]]]]:
-        """Each line's outputs, best first. The lines are searched in batches of like length."""
-        (frame, target), longest = self.frames[direction], self.text.longest
-        sources = {}
-        for at, item in lines.items():
-            tokens = self._input_tokens(clean(item.text), direction)
-            if len(tokens) > (room := longest - len(frame)):
-                cause = f"only the first {room:,} of the line's {len(tokens):,} tokens fit the model"
-                self.reporter.problem(warning("source-too-long", item.where, cause, "Split the line."))
-            sources[at] = frame.around(tokens, longest)
-        order = sorted(sources, key=lambda at: -len(sources[at]))
-        beams = max(self.settings.decode.beam, self.settings.decode.nbest)
-        for part in micro_batches([len(sources[at]) for at in order], _PREDICT_TOKENS / beams):
-            padded = self._pad_sources([sources[at] for at in order[part]])
-            rows, mask = (tensor.to(self.device) for tensor in padded.values())
-            prompts = torch.tensor([target.before] * len(rows), device=self.device)
-            found = self.text.generate(self.text.encode(rows, mask), mask, prompts)
-            self.reporter.advance(len(found))
-            for at, outputs in zip(order[part], found, strict=True):
-                texts = (self._output_text(sources[at], output.tokens, direction) for output in outputs)
-                yield (
-                    at,
-                    [
-                        {"text": text, "score": output.score}
-                        for text, output in zip(texts, outputs, strict=True)
-                    ],
-                )

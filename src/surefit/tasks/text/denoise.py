@@ -108,7 +108,7 @@ class Denoise(TextTask[DenoiseSettings]):
                 "tokens; each epoch takes another stretch of that length"
             )
 
-    def _input_tokens(self, line: str, direction: Direction) -> list[int]:
+    def input_tokens(self, line: str, direction: Direction) -> list[int]:
         """A mask may be written in any model's way."""
         masks = self.text.codec.masks
         first, *rest = self.text.codec.encode(_ANY_MASK.split(line), direction.source)
@@ -116,6 +116,6 @@ class Denoise(TextTask[DenoiseSettings]):
             token for at, row in enumerate(rest) for token in (masks[min(at, len(masks) - 1)], *row)
         ]
 
-    def _output_text(self, source: list[int], output: list[int], direction: Direction) -> str:
+    def output_text(self, source: list[int], output: list[int], direction: Direction) -> str:
         whole = restore_spans(source, output, self.text.codec.masks) if self._lists_spans else output
-        return super()._output_text(source, whole, direction)
+        return super().output_text(source, whole, direction)

@@ -15,6 +15,7 @@ from surefit.core.reporter import Reporter
 from surefit.data.text import TextCorpus
 from surefit.data.text.languages import Direction, Language
 from surefit.tasks.pretrained import load_weights, scale_dropout
+from surefit.tasks.seq2seq.loss import pad
 from surefit.tasks.seq2seq.search import Hypothesis, generation_options, search
 from surefit.tasks.text.codec import Codec
 from surefit.tasks.text.facts import Facts
@@ -68,6 +69,9 @@ class TextModel:
     @property
     def _longest_output(self) -> int:
         return min(self.settings.decode.max_tokens or self.longest, self.longest - 1)
+
+    def pad_sources(self, sources: Sequence[list[int]]) -> dict[str, torch.Tensor]:
+        return {"tokens": pad(sources, self.codec.pad), "mask": pad([[1] * len(row) for row in sources], 0)}
 
     def encode(self, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return self.network.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state

@@ -111,7 +111,7 @@ class Translate(TextTask[TranslateSettings]):
     def _prefix(self, direction: Direction) -> str:
         return self._prefixes[direction]
 
-    def _input_tokens(self, line: str, direction: Direction) -> list[int]:
+    def input_tokens(self, line: str, direction: Direction) -> list[int]:
         return self.text.codec.encode([self._prefix(direction) + line], direction.source)[0]
 
     def _too_long(

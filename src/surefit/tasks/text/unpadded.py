@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 from surefit.kernels.mode import RECOMPUTING
 from surefit.task import Batch
+from surefit.tasks.seq2seq.layers import undropped_layers
 from surefit.tasks.seq2seq.loss import smoothed_loss
 from surefit.tasks.seq2seq.settings import LossSettings
 
@@ -52,10 +53,9 @@ def unpadded_loss(model: Any, batch: Batch, settings: LossSettings, recompute: b
 
     def run(stack: Any, grid: _Grid, step: Callable[..., Tensor], *memory: Tensor) -> Tensor:
         states = _embed(stack, grid)
-        for layer in stack.layers:
-            if not (stack.training and stack.layerdrop and torch.rand([]) < stack.layerdrop):
-                inputs = layer, states, *memory
-                states = checkpoint(step, *inputs, **RECOMPUTING) if recompute else step(*inputs)
+        for layer in undropped_layers(stack):
+            inputs = layer, states, *memory
+            states = checkpoint(step, *inputs, **RECOMPUTING) if recompute else step(*inputs)
         return stack.layer_norm(states)
 
     hidden = run(model.get_decoder(), target, decode, run(model.get_encoder(), source, encode))

@@ -16,8 +16,8 @@ from surefit.media.audio import Samples, write_wav
 from surefit.media.transcript import normalise
 from surefit.registry import create_task, model_settings
 from surefit.task import Request, Scores
-from surefit.tasks.asr.scores import error_rates
 from surefit.tasks.examples import text_scores
+from surefit.tasks.speech.scores import error_rates
 
 _SILENCE_SECONDS = 0.2
 

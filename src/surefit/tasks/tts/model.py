@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.tasks.tts.alignment import search_alignment
+from surefit.tasks.speech.alignment import search_alignment
 from surefit.tasks.tts.encoder import DurationPredictor, Encoder
 from surefit.tasks.tts.flow import Flow
 from surefit.tasks.tts.layers import length_mask

@@ -12,9 +12,9 @@ import torch
 from surefit.core.files import write_atomically
 from surefit.core.problems import SurefitError, first_line, nearest, refuse, warning
 from surefit.core.reporter import Reporter
+from surefit.data.text.inputs import Input
 from surefit.media.audio import write_wav
 from surefit.media.mel import Frames, Samples
-from surefit.tasks.text.inputs import Input
 from surefit.tasks.tts.model import GlowTTS
 from surefit.tasks.tts.pictures import draw_spectrogram
 from surefit.tasks.tts.settings import TtsSettings

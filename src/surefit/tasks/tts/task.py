@@ -16,9 +16,9 @@ from surefit.core.problems import refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.speech import Clip, SpeechCorpus, own_validation, read_speech
+from surefit.data.text.inputs import input_blocks
 from surefit.media.mel import Frames
 from surefit.task import Batch, Recipe, Request, Scores, Split, Task
-from surefit.tasks.text.inputs import input_blocks
 from surefit.tasks.tts.building import load_voice, new_voice, put_into_grown, with_speakers
 from surefit.tasks.tts.checks import Checks
 from surefit.tasks.tts.distortion import cepstral_distortion
@@ -249,7 +249,9 @@ class TextToSpeech(Task[TtsSettings, SpeechCorpus, Example]):
                 f"Speaking as {speakers[0]}, the first of {len(speakers)}; --speaker picks another."
             )
         self.reporter.phase("speaking")
-        blocks = input_blocks(request, self.settings.data.encoding, self.reporter.problem)
+        blocks = input_blocks(
+            request.inputs, request.texts, self.settings.data.encoding, self.reporter.problem
+        )
         return self.synthesiser.write_speech(
             chain.from_iterable(blocks), self._speaker, request.out or Path()
         )

@@ -17,8 +17,9 @@ from surefit.core.reporter import Reporter
 from surefit.tasks.asr.ctc.network import Network
 from surefit.tasks.asr.ctc.tiny import TINY, tiny_config, tiny_model
 from surefit.tasks.asr.ctc.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary, inherit_head, new_head
-from surefit.tasks.asr.settings import CTC_MODEL_TYPES, AsrSettings
+from surefit.tasks.asr.settings import CTC_MODEL_TYPES
 from surefit.tasks.pretrained import LOCAL_ONLY, load_config, load_weights, reading_model, scale_dropout
+from surefit.tasks.speech.settings import AsrSettings
 
 _NEW_PARTS = ("lm_head.*", "*.masked_spec_embed", "*.adapter.*", "*.adapter_layer.*")
 

@@ -72,7 +72,7 @@ class Network:
         hidden_frames: Sequence[torch.Tensor] | None = None,
     ) -> list[torch.Tensor]:
         """Frames by characters for each clip. `hidden_frames` are boolean time masks."""
-        features = [self._front_end(clip) if self.reads_waveform else clip for clip in values]
+        features = self._front_end(values) if self.reads_waveform else values
         groups = [slice(None)] if self._can_pad else [slice(n, n + 1) for n in range(len(features))]
         return [
             logits
@@ -82,11 +82,11 @@ class Network:
             )
         ]
 
-    def _front_end(self, waveform: torch.Tensor) -> torch.Tensor:
+    def _front_end(self, waveforms: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         learns = any(weight.requires_grad for weight in self.model.base_model.feature_extractor.parameters())
-        if self.remembered and waveform.is_cpu and not learns:
-            return self.remembered.get(waveform, self._convolve)
-        return self._convolve(waveform)
+        if self.remembered and waveforms[0].is_cpu and not learns:
+            return [self.remembered.get(waveform, self._convolve) for waveform in waveforms]
+        return list(map(self._convolve, waveforms))
 
     def _convolve(self, waveform: torch.Tensor) -> torch.Tensor:
         """One clip at a time, since wav2vec2-base's group norm averages over padding even when it is masked.
@@ -132,12 +132,3 @@ class Network:
             )
         logits = self.model.lm_head(self.model.dropout(states)).float()
         return [row[: len(clip)] for row, clip in zip(logits, features, strict=True)]
-
-
-def ctc_loss(logits: Sequence[torch.Tensor], labels: Sequence[Sequence[int]], blank: int) -> torch.Tensor:
-    scores = pad_sequence(list(logits)).log_softmax(-1)
-    if scores.device.type == "mps":  # It has no CTC kernel.
-        scores = scores.cpu()
-    targets = torch.tensor([id for clip in labels for id in clip], dtype=torch.int64, device=scores.device)
-    frames, characters = (torch.tensor([len(clip) for clip in clips]) for clips in (logits, labels))
-    return torch.nn.functional.ctc_loss(scores, targets, frames, characters, blank=blank, reduction="sum")

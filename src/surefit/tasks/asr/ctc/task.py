@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from surefit.core.problems import refuse, warning
 from surefit.core.resolve import with_values
 from surefit.data.speech import SpeechCorpus
 from surefit.media.audio import Samples, resample
 from surefit.task import Batch, Graph, Recipe
-from surefit.tasks.asr.base import SpeechTask
 from surefit.tasks.asr.ctc.augment import time_mask
 from surefit.tasks.asr.ctc.decoding import Labels, label_stream, text_of, words_of
 from surefit.tasks.asr.ctc.export import ctc_graph
 from surefit.tasks.asr.ctc.models import Recogniser, build_recogniser, open_recogniser, save_recogniser
-from surefit.tasks.asr.ctc.network import Heard, ctc_loss
+from surefit.tasks.asr.ctc.network import Heard
 from surefit.tasks.asr.ctc.remembered import Remembered
 from surefit.tasks.asr.ctc.tiny import TINY
 from surefit.tasks.asr.ctc.transcripts import survey
-from surefit.tasks.asr.ctc.vocabulary import frames_needed
+from surefit.tasks.speech.base import SpeechTask
+from surefit.tasks.speech.ctc import ctc_loss, frames_needed
 
 _WINDOW_SECONDS, _OVERLAP_SECONDS = 30, 4
 _CHECK_THE_PAIR = "Check that the transcript belongs to this clip and that the clip is whole."
@@ -143,7 +144,8 @@ class CtcTask(SpeechTask[Example]):
 
     def _forward(self, batch: Batch) -> tuple[dict[str, torch.Tensor], list[torch.Tensor]]:
         logits = self._network.logits(batch["values"], batch["padded_frames"], batch["hidden_frames"])
-        return {"ctc": ctc_loss(logits, batch["labels"], self._vocabulary.blank)}, logits
+        loss = ctc_loss(pad_sequence(logits), list(map(len, logits)), batch["labels"], self._vocabulary.blank)
+        return {"ctc": loss}, logits
 
     def describe(self, corpus: SpeechCorpus, example: int) -> str:
         alphabet = "".join(self._spellings[3:])

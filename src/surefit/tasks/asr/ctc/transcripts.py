@@ -15,8 +15,8 @@ from surefit import __version__
 from surefit.core.cache import cache_key, cached_folder
 from surefit.core.reporter import Reporter
 from surefit.data.speech import SpeechCorpus
-from surefit.tasks.asr.ctc.vocabulary import frames_needed
-from surefit.tasks.asr.settings import AsrSettings
+from surefit.tasks.speech.ctc import frames_needed
+from surefit.tasks.speech.settings import AsrSettings
 
 _FORMAT = 1
 _FILE = "transcripts.safetensors"

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,11 +65,6 @@ class Vocabulary:
                 written[id] = " " if token == self.space else token.lower() if self.lowers_output else token
         written[self.blank] = ""
         return written
-
-
-def frames_needed(labels: Sequence[object]) -> int:
-    """CTC needs a frame for each label, and a blank between two that are the same."""
-    return len(labels) + sum(map(lambda a, b: a == b, labels, labels[1:]))
 
 
 @torch.no_grad()

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from surefit.core.problems import Problem, SurefitError
 from surefit.core.textfile import Warn, damaged_line, is_damaged
 from surefit.data.text.lines import file_rows
-from surefit.task import Request
 
 _STANDARD_INPUT = "standard input"
 _BLOCK_LINES = 256
@@ -23,9 +22,11 @@ class Input:
     problem: Problem | None = None
 
 
-def input_blocks(request: Request, encoding: str | None, warn: Warn) -> Iterator[list[Input]]:
+def input_blocks(
+    files: Sequence[str], texts: Sequence[str], encoding: str | None, warn: Warn
+) -> Iterator[list[Input]]:
     """Lines in order, as many at a time as are worth sorting into batches."""
-    for name in request.inputs:
+    for name in files:
         if name == "-" and sys.stdin.isatty():
             yield from ([_typed(_STANDARD_INPUT, line.rstrip("\n"))] for line in sys.stdin)
         elif name == "-":
@@ -36,8 +37,8 @@ def input_blocks(request: Request, encoding: str | None, warn: Warn) -> Iterator
                 yield from _file_blocks(copy, _STANDARD_INPUT, encoding, warn)
         else:
             yield from _file_blocks(Path(name).expanduser(), name, encoding, warn)
-    for first in range(0, len(request.texts), _BLOCK_LINES):
-        yield [_typed("--text", text) for text in request.texts[first : first + _BLOCK_LINES]]
+    for first in range(0, len(texts), _BLOCK_LINES):
+        yield [_typed("--text", text) for text in texts[first : first + _BLOCK_LINES]]
 
 
 def _typed(where: str, text: str) -> Input:

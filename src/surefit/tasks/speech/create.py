@@ -7,8 +7,8 @@ from surefit.core.model_folder import locate_model, read_config
 from surefit.core.problems import SurefitError, nearest, refuse
 from surefit.core.reporter import Reporter
 from surefit.task import Task
-from surefit.tasks.asr.settings import AsrSettings
-from surefit.tasks.st.sizes import SIZES
+from surefit.tasks.speech.settings import AsrSettings
+from surefit.tasks.speech.transformer_sizes import SIZES
 
 _CTC = "surefit.tasks.asr.ctc.task:CtcTask"
 _CASCADE = "surefit.tasks.st.cascade:Cascade"

@@ -1,22 +1,15 @@
-"""Reaching into the encoders and decoders of Whisper and Speech2Text, which are built alike."""
+"""When each word is said, read from where the decoder looks while it writes."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-
-def run_layers(stack: Any, hidden: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
-    """What an encoder or decoder does once it has embedded its input."""
-    hidden = torch.nn.functional.dropout(hidden, stack.dropout, stack.training)
-    for layer in stack.layers:
-        if not (stack.training and stack.layerdrop and torch.rand([]) < stack.layerdrop):
-            output = layer(hidden, *arguments, **options)
-            hidden = output[0] if isinstance(output, tuple) else output
-    return stack.layer_norm(hidden)
+from surefit.tasks.speech.alignment import search_alignment
 
 
 def cross_attention(model: Any, tokens: Sequence[int], states: torch.Tensor) -> NDArray[np.float32]:
@@ -48,3 +41,18 @@ def cross_attention(model: Any, tokens: Sequence[int], states: torch.Tensor) -> 
         queries, keys = (projected[part][:, head] for part in (attention.q_proj, attention.k_proj))
         total += (queries @ keys.T * attention.scaling).float().softmax(1)
     return (total / len(chosen)).cpu().numpy()
+
+
+def token_times(attention: NDArray[np.float32], seconds: float) -> NDArray[np.float64]:
+    """When each token starts, and the last ends, on the best path that never goes back."""
+    tokens, states = attention.shape
+    # Repeating the states gives every token a frame of its own, however fast the speech.
+    scores = np.log(attention + 1e-6).T.repeat(-(-tokens // states), axis=0)
+    path = search_alignment(scores[None], [tokens], [len(scores)])[0]
+    return np.searchsorted(path, np.arange(tokens + 1)) * seconds / len(scores)
+
+
+def word_spans(names: Sequence[str | None]) -> list[tuple[int, int]]:
+    """The range of tokens in each word, from the tokens' names."""
+    starts = [at for at, name in enumerate(names) if not at or (name or "").startswith(("▁", "Ġ"))]
+    return list(pairwise([*starts, len(names)]))

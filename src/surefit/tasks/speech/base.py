@@ -13,9 +13,9 @@ from surefit.media.audio import Samples, stream_audio
 from surefit.media.decoders import open_decoder
 from surefit.media.subtitles import Timed, cues, render, spread
 from surefit.task import Request, Scores, Split, Task
-from surefit.tasks.asr.scores import error_rates, speech_scores
-from surefit.tasks.asr.settings import AsrSettings
 from surefit.tasks.pretrained import recompute_activations
+from surefit.tasks.speech.scores import error_rates, speech_scores
+from surefit.tasks.speech.settings import AsrSettings
 
 ExampleT = TypeVar("ExampleT")
 

@@ -1,0 +1,1 @@
+"""What the tasks that hear or make speech share."""

@@ -1,0 +1,22 @@
+"""The CTC loss, and what it asks of a transcript."""
+
+from collections.abc import Sequence
+
+import torch
+
+
+def frames_needed(labels: Sequence[object]) -> int:
+    """CTC needs a frame for each label, and a blank between two that are the same."""
+    return len(labels) + sum(map(lambda a, b: a == b, labels, labels[1:]))
+
+
+def ctc_loss(
+    logits: torch.Tensor, frames: Sequence[int], labels: Sequence[Sequence[int]], blank: int
+) -> torch.Tensor:
+    """Summed over clips. `logits` are (time, clips, labels), of which each clip has its first `frames`."""
+    scores = logits.log_softmax(2, dtype=torch.float32)
+    if scores.device.type == "mps":  # It has no CTC kernel.
+        scores = scores.cpu()
+    targets = torch.tensor([id for clip in labels for id in clip], dtype=torch.int64, device=scores.device)
+    lengths = torch.tensor(frames), torch.tensor([len(clip) for clip in labels])
+    return torch.nn.functional.ctc_loss(scores, targets, *lengths, blank, "sum").to(logits.device)
