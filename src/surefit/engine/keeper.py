@@ -1,6 +1,6 @@
 """The loop's dealings with the run folder. Every rank calls these; only rank 0 touches the disk."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -8,20 +8,18 @@ from safetensors import SafetensorError
 
 from surefit.core.problems import Problem, first_line, refuse
 from surefit.core.run_folder import RunFolder
-from surefit.core.units import parse_duration
 from surefit.engine.best import BestModel
-from surefit.engine.checkpoint import Checkpoint, Progress, load_newest, save_checkpoint
+from surefit.engine.checkpoint import Progress, load_newest
 from surefit.engine.preflight import Prepared
 from surefit.engine.record import START_OVER, write_config, write_first_start
 from surefit.engine.step import Stepper
-from surefit.engine.weights import all_finite, put_weights, weights_of
+from surefit.engine.weights import put_weights, weights_of
 
 
 class Keeper:
-    def __init__(self, prepared: Prepared, stepper: Stepper, flush_events: Callable[[], None]) -> None:
+    def __init__(self, prepared: Prepared, stepper: Stepper) -> None:
         self._prepared, self._job = prepared, prepared.job
         self._optimiser, self._average = stepper.optimiser, stepper.average
-        self._flush_events = flush_events
         self.run = RunFolder(self._job.settings.run.out or "")
         self.best = BestModel(self._job, self.run)
         self._named = {
@@ -29,7 +27,6 @@ class Keeper:
             for data in (self._job.train, self._job.valid)
             for fault in data.corpus.faults.values()
         }
-        self._saved_step = 0
 
     def restore(self) -> Progress:
         """Put the newest whole checkpoint into the model and the optimiser of every rank."""
@@ -47,7 +44,6 @@ class Keeper:
         ranks.copy_from_leader(weights_of(job.task.model).values())
         moments = ranks.tensors_from_leader(checkpoint.moments if checkpoint else {})
         self._optimiser.restore(self._average.restore(moments), progress.scaler)
-        self._saved_step = progress.step
         return progress
 
     def open_run(self) -> None:
@@ -63,24 +59,6 @@ class Keeper:
             raise refuse(
                 "out-unusable", self.run.path, cause, "Free some space, or give another --out."
             ) from error
-
-    def checkpoint(self, progress: Progress) -> None:
-        job = self._job
-        if not job.ranks.leads or not progress.step:
-            return
-        job.reporter.phase(f"saving step {progress.step}")
-        moments, progress.scaler = self._optimiser.state()
-        moments |= self._average.state()
-        weights = weights_of(job.task.model)
-        if not all_finite(weights) or not all_finite(moments):
-            cause = "the weights are no longer finite, so they were not saved; earlier saves are intact"
-            raise refuse("loss-not-finite", f"step {progress.step}", cause, f"Lower --lr. {START_OVER}")
-        self._flush_events()  # Steps that will not be repeated must be on record first.
-        patience = parse_duration(job.settings.checkpoint.wait_for_space)
-        save_checkpoint(self.run, Checkpoint(progress, weights, moments), patience, job.reporter)
-        self.best.prune_candidates(progress.evaluations, safe_step=self._saved_step)
-        self._saved_step = progress.step
-        job.reporter.event("checkpoint", step=progress.step)
 
     def leave_a_model(self, progress: Progress) -> None:
         """A run that ends before its first evaluation still leaves something to use."""

@@ -10,6 +10,7 @@ import torch
 from surefit.core.memory import keep_freed_memory
 from surefit.core.problems import SurefitError
 from surefit.data.plan import Stream, derived_rng
+from surefit.engine.checkpointer import Checkpointer
 from surefit.engine.judge import Judge
 from surefit.engine.keeper import Keeper
 from surefit.engine.loader import LoadedBatch, Order, load_batch, load_batches
@@ -33,9 +34,10 @@ class Loop:
         self.schedule = Schedule(prepared.length, optim.lr, optim.warmup, optim.schedule)
         self.stepper = Stepper(job, job.settings.batch.micro, should_stop)
         self.setbacks = Setbacks(job)
-        self.keeper = Keeper(prepared, self.stepper, flush_events)
+        self.keeper = Keeper(prepared, self.stepper)
         self.vigilance = Vigilance(job, self.keeper.best)
         self.progress = self.keeper.restore()
+        self.checkpointer = Checkpointer(job, self.stepper, self.keeper.best, self.progress, flush_events)
         self.judge = Judge(job, self.stepper, self.keeper, self.progress, should_stop)
 
     def run(self) -> Literal["done", "stopped"]:
@@ -50,9 +52,12 @@ class Loop:
         if not progress.step:
             self.initialise()
 
-        if (progress.evaluations or self.evaluate()) and self.train() and self.conclude():
-            return "done"
-        self.keeper.checkpoint(progress)
+        try:
+            if (progress.evaluations or self.evaluate()) and self.train() and self.conclude():
+                return "done"
+        finally:
+            self.checkpointer.finish_writing()
+        self.checkpointer.save()
         self.keeper.leave_a_model(progress)
         return "stopped"
 
@@ -63,7 +68,7 @@ class Loop:
             self.order(step, job.ranks.rank, job.ranks.size) for step in itertools.count(progress.step + 1)
         )
         batches = load_batches(job.task, job.train.corpus, orders, job.reporter)
-        self.began = saved = progress.step, progress.seconds
+        self.began = progress.step, progress.seconds
         self.clock_zero = time.monotonic() - progress.seconds
         while True:
             # Ranks must take the same branches, so they share one clock and one answer about stopping.
@@ -77,10 +82,8 @@ class Loop:
                 if not self.evaluate():
                     return False
                 continue
-            unsaved = progress.step > saved[0] and not self.setbacks.in_a_row
-            if unsaved and is_due(job.settings.checkpoint.every, progress.step, progress.seconds - saved[1]):
-                self.keeper.checkpoint(progress)
-                saved = progress.step, job.ranks.from_leader(self.clock())
+            if not self.setbacks.in_a_row:
+                self.checkpointer.save_if_due()
             self.update(batches)
 
     def update(self, batches: Iterator[LoadedBatch]) -> None:
@@ -93,7 +96,7 @@ class Loop:
         try:
             update = self.stepper.update(step, batch, rate)
         except SurefitError:
-            self.keeper.checkpoint(progress)  # The weights are as the last update left them.
+            self.checkpointer.save()  # The weights are as the last update left them.
             raise
         self.keeper.name_lost(update.lost)
         if update.outcome == "abandoned":
@@ -106,7 +109,7 @@ class Loop:
         elif self.setbacks.persist:
             if update.outcome == "empty":  # The weights are sound, so keep them, and take these steps again.
                 progress.rewind(self.setbacks.in_a_row)
-                self.keeper.checkpoint(progress)
+                self.checkpointer.save()
             raise self.setbacks.failure(step)
 
     def evaluate(self) -> bool:
@@ -132,7 +135,7 @@ class Loop:
                 f"Stopped early: {best.metric} did not improve in {job.settings.train.patience} evaluations."
             )
         progress.concluded = True
-        self.keeper.checkpoint(progress)
+        self.checkpointer.save()
         self.keeper.leave_a_model(progress)
         return True
 
