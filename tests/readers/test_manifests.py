@@ -1,4 +1,5 @@
 import json
+import sys
 import unicodedata
 
 import pytest
@@ -183,6 +184,15 @@ def test_predict_takes_files_folders_patterns_and_lists_in_order(tmp_path):
     inputs = [inner, tmp_path / "in", listing, table, scp, tmp_path / "in" / "2.*"]
     expected = [inner, two, ten, inner, ten, two, tmp_path / "gone.wav", inner, two, two]
     assert audio_inputs(list(map(str, inputs))) == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="making a link needs a privilege there")
+def test_a_linked_folder_of_audio_is_read_once_even_if_links_form_a_loop(tmp_path):
+    save_sound(tmp_path / "disk" / "1.wav")
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / "more").symlink_to(tmp_path / "disk")
+    (tmp_path / "disk" / "back").symlink_to(tmp_path / "in")
+    assert audio_inputs([str(tmp_path / "in")]) == [tmp_path / "in" / "more" / "1.wav"]
 
 
 @pytest.mark.parametrize("name", ["Smith, John.wav", "a;b.wav"])

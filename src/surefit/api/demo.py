@@ -5,7 +5,8 @@ from pathlib import Path
 
 from surefit.api.settings import training_settings
 from surefit.core.environment import prepare_for_torch
-from surefit.core.problems import first_line, refuse
+from surefit.core.files import writing
+from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.core.settings import Settings
@@ -21,10 +22,7 @@ def prepare_demo(task: str, given: Layer, reporter: Reporter) -> tuple[Demo, Set
         raise refuse("unknown-task", task, "this task has no demo", "Try `surefit demo asr`.")
     out = Path(given.values.get("run.out") or f"runs/demo-{task}").expanduser()
     reporter.phase("writing the demo's data")
-    try:
+    with writing(out, "the demo's data"):
         (out / "demo-data").mkdir(parents=True, exist_ok=True)
         demo = pkgutil.resolve_name(spec.demo)(out.absolute() / "demo-data")
-    except OSError as error:
-        cause = f"the demo's data cannot be written: {first_line(error)}"
-        raise refuse("out-unusable", out, cause, "Give --out a folder you can write to.") from error
     return demo, training_settings([task], Layer({**demo.settings, "run.out": out}), given)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from surefit import __version__
 from surefit.api.settings import Source
 from surefit.api.using import OpenModel
-from surefit.core.files import flush_folder, rename, to_json
+from surefit.core.files import flush_folder, rename, to_json, writing
 from surefit.core.problems import first_line, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
@@ -39,7 +39,7 @@ def export_model(model: Source, format: str, out: Source, given: Layer, reporter
         cause = f"this {opened.settings.task} model cannot be exported yet; pose and CTC models can"
         raise refuse("export-unsupported", model, cause, "Use it with `surefit predict` or `surefit.load`.")
     metadata = {"surefit": __version__, "task": opened.settings.task, **graph.metadata}
-    try:
+    with writing(out, "the file"):
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".export-", dir=path.parent) as folder:
             draft = Path(folder, path.name)
@@ -52,9 +52,6 @@ def export_model(model: Source, format: str, out: Source, given: Layer, reporter
             files = sorted(draft.parent.iterdir(), reverse=True)
             for file in files:
                 rename(file, path.with_name(file.name))
-    except OSError as error:
-        cause = f"the file cannot be written: {first_line(error)}"
-        raise refuse("out-unusable", out, cause, "Free some space, or give another --out.") from error
     return {
         "ok": True,
         "files": [str(path.with_name(file.name)) for file in reversed(files)],

@@ -7,9 +7,8 @@ from typing import Any
 
 from surefit.api.settings import Source
 from surefit.core.environment import prepare_for_torch
-from surefit.core.files import to_json
+from surefit.core.files import to_json, writing
 from surefit.core.model_folder import checkpoint_file, locate_model
-from surefit.core.problems import first_line, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.registry import create_task, model_settings
@@ -68,15 +67,12 @@ class OpenModel:
 
         folder = None if out is None else Path(out).expanduser()
         with ExitStack() as stack:
-            try:
+            with writing(out, "this folder"):
                 if folder:
                     folder.mkdir(parents=True, exist_ok=True)
                     record = stack.enter_context(
                         (folder / PREDICTIONS).open("w", encoding="utf-8", errors="backslashreplace")
                     )
-            except OSError as error:
-                cause = f"this folder cannot be written: {first_line(error)}"
-                raise refuse("out-unusable", out, cause, "Give --out a folder you can write to.") from error
             self._reporter.phase("predicting")
             results = self.task.predict(Request([str(path) for path in inputs], list(texts), folder))
             while True:

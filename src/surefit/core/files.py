@@ -3,11 +3,15 @@
 import json
 import math
 import os
+import shutil
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from surefit.core.problems import first_line, refuse
 
 _SHARING_VIOLATION_WAITS = (0.05, 0.1, 0.25, 0.5, 1, 2, 4)
 
@@ -34,6 +38,22 @@ def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) 
         rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(where: object, what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Around writing `what`, such as "the subtitles", to `--out`. A library may fail with other `errors`."""
+    expected = (OSError, *errors)
+    try:
+        yield
+    except expected as error:
+        fix = "Free some space, or give --out a place that you can write to."
+        raise refuse("out-unusable", where, f"{what} cannot be written: {first_line(error)}", fix) from error
+
+
+def free_space(path: Path) -> int:
+    """On the disk where `path` is, or would be."""
+    return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
 
 
 def flush_folder(folder: Path) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from surefit.core.files import read_json
 from surefit.core.hub import download
-from surefit.core.problems import first_line, refuse
+from surefit.core.problems import first_line, refuse, too_new
 from surefit.core.reporter import Reporter
 
 CARD = "surefit.json"
@@ -72,9 +72,7 @@ def read_card(folder: Path) -> dict[str, Any]:
     """What surefit recorded about a model that it trained; nothing for any other model."""
     card = read_config(folder, CARD)
     if card.get("format", CARD_FORMAT) != CARD_FORMAT:
-        raise refuse(
-            "format-too-new", folder, "a newer version of surefit wrote this model", "Upgrade surefit."
-        )
+        raise too_new(folder, "model")
     return card
 
 

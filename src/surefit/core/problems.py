@@ -52,6 +52,12 @@ def refuse(id: str, where: object, cause: str, fix: str) -> SurefitError:
     return SurefitError(Problem(id, str(where), cause, fix))
 
 
+def too_new(where: object, what: str) -> SurefitError:
+    """For anything stored in a format that this version does not know."""
+    cause = f"a newer version of surefit wrote this {what}"
+    return refuse("format-too-new", where, cause, "Upgrade surefit.")
+
+
 def warning(id: str, where: object, cause: str, fix: str) -> Problem:
     return Problem(id, str(where), cause, fix, "warning")
 

@@ -2,7 +2,6 @@
 
 import os
 import platform
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ import psutil
 
 from surefit import __version__
 from surefit.core.cache import cache_root
+from surefit.core.files import free_space
 from surefit.core.gpus import nvidia_gpus
 from surefit.core.memory import memory_left
 from surefit.core.problems import Problem, first_line, verdict, warning
@@ -145,7 +145,7 @@ def _cpu_name() -> str:
 
 def _free_space(path: Path) -> int | None:
     try:
-        return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
+        return free_space(path)
     except (OSError, StopIteration):
         return None
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from surefit.core.files import free_space
 from surefit.core.problems import Problem, warning
 from surefit.core.run_folder import RunFolder
 from surefit.core.units import counted, show_bytes, show_duration
 from surefit.engine.job import Job
-from surefit.engine.saving import bytes_in, free_space
+from surefit.engine.saving import bytes_in
 from surefit.engine.weights import weights_of
 from surefit.task import Recipe
 

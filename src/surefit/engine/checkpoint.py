@@ -11,7 +11,7 @@ from typing import Any
 from safetensors.torch import load_file
 
 from surefit.core.files import read_json, rename
-from surefit.core.problems import first_line, refuse, warning
+from surefit.core.problems import first_line, refuse, too_new, warning
 from surefit.core.reporter import Reporter
 from surefit.core.run_folder import RUN_FORMAT, RunFolder
 from surefit.engine.saving import bytes_in, save_folder, write_tensors
@@ -96,7 +96,7 @@ def load_newest(run: RunFolder, reporter: Reporter) -> Checkpoint | None:
 def _load(folder: Path, reporter: Reporter) -> Checkpoint:
     state = read_json(folder / _STATE)
     if state["format"] > RUN_FORMAT:
-        raise refuse("format-too-new", folder, "a newer version of surefit wrote this", "Upgrade surefit.")
+        raise too_new(folder, "checkpoint")
     if zlib.crc32(json.dumps(state["progress"]).encode()) != state["crc32"]["progress"]:
         raise ValueError(f"{_STATE} fails its checksum")
     for name in (_MODEL, _OPTIMISER):

@@ -6,7 +6,8 @@ from dataclasses import asdict
 
 from safetensors import SafetensorError
 
-from surefit.core.problems import Problem, first_line, refuse
+from surefit.core.files import writing
+from surefit.core.problems import Problem, refuse
 from surefit.core.run_folder import RunFolder
 from surefit.engine.best import BestModel
 from surefit.engine.checkpoint import Progress, load_newest
@@ -50,15 +51,10 @@ class Keeper:
         job = self._job
         if not job.ranks.leads:
             return
-        try:
+        with writing(self.run.path, "the run folder", SafetensorError):
             if not self._prepared.resuming:
                 write_first_start(self.run, self._prepared.first, job.train, job.valid)
             write_config(self.run, job.settings)
-        except (OSError, SafetensorError) as error:
-            cause = f"the run folder cannot be written: {first_line(error)}"
-            raise refuse(
-                "out-unusable", self.run.path, cause, "Free some space, or give another --out."
-            ) from error
 
     def leave_a_model(self, progress: Progress) -> None:
         """A run that ends before its first evaluation still leaves something to use."""

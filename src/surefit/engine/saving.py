@@ -9,7 +9,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 
-from surefit.core.files import flush_folder, rename
+from surefit.core.files import flush_folder, free_space, rename
 from surefit.core.problems import Problem, SurefitError, first_line
 from surefit.core.reporter import Reporter
 from surefit.core.units import show_bytes, show_duration
@@ -54,10 +54,6 @@ def save_folder(
                 raise SurefitError(_failure(target, size, error, fix)) from error
             reporter.phase("waiting for disk space")
             time.sleep(min(patience, 2))
-
-
-def free_space(path: Path) -> int:
-    return shutil.disk_usage(next(folder for folder in (path, *path.parents) if folder.exists())).free
 
 
 def _failure(target: Path, size: int, error: Exception, fix: str) -> Problem:

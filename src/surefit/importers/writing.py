@@ -10,7 +10,8 @@ from typing import Any
 
 import yaml
 
-from surefit.core.problems import first_line, refuse
+from surefit.core.files import writing
+from surefit.core.problems import refuse
 from surefit.core.resolve import nest
 from surefit.core.settings_file import SUFFIXES
 from surefit.importers.places import exists, is_file, is_folder
@@ -44,7 +45,7 @@ def write_settings(values: Mapping[str, Any], toolkit: str, out: Path | None) ->
     if _holds(path, content):
         return path
     is_empty = _holds(path, b"")
-    try:
+    with writing(path, "this file", ValueError):
         path.parent.mkdir(parents=True, exist_ok=True)
         if exists(path) and not is_empty:
             fix = "Give another --out, or delete it first."
@@ -58,9 +59,6 @@ def write_settings(values: Mapping[str, Any], toolkit: str, out: Path | None) ->
                     file.close()
                 path.unlink()
                 raise
-    except (OSError, ValueError) as error:
-        cause = f"this file cannot be written: {first_line(error)}"
-        raise refuse("out-unusable", path, cause, "Give --out a place you can write to.") from error
     return path
 
 

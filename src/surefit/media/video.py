@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.core.files import writing
 from surefit.core.problems import first_line, refuse
 from surefit.core.textfile import file_size
 from surefit.media.image import Pixels
@@ -66,7 +67,7 @@ class VideoReader:
 class VideoWriter:
     def __init__(self, path: Path, rate: Fraction, stack: ExitStack) -> None:
         self._path, self._av = path, _pyav(path)
-        with self._encoding():
+        with writing(self._path, "the video", self._av.FFmpegError):
             self._container = self._av.open(f"file:{path.absolute()}", "w", format="mp4")
             codec = "libx264" if "libx264" in self._av.codecs_available else "mpeg4"
             self._stream = self._container.add_stream(codec, rate, options={"preset": "veryfast"})
@@ -74,26 +75,16 @@ class VideoWriter:
         stack.callback(self._close)
 
     def add(self, pixels: Pixels) -> None:
-        with self._encoding():
+        with writing(self._path, "the video", self._av.FFmpegError):
             if self._is_empty:  # The codecs need even sides.
                 self._stream.height, self._stream.width = (side + side % 2 for side in pixels.shape[:2])
                 self._is_empty = False
             self._container.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(pixels, format="rgb24")))
 
     def _close(self) -> None:
-        with self._encoding(), self._container:
+        with writing(self._path, "the video", self._av.FFmpegError), self._container:
             if not self._is_empty:
                 self._container.mux(self._stream.encode())
-
-    @contextmanager
-    def _encoding(self) -> Iterator[None]:
-        try:
-            yield
-        except (self._av.FFmpegError, OSError) as error:
-            cause = f"the video cannot be written: {first_line(error)}"
-            raise refuse(
-                "out-unusable", self._path, cause, "Free some space, or give another --out."
-            ) from error
 
 
 def _pyav(path: Path) -> Any:

@@ -1,33 +1,14 @@
-"""Finding images: in folders, in list files, and by paths that were written on another machine."""
+"""Finding images: in list files, and by paths that were written on another machine."""
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from surefit.core.textfile import Warn, read_text
-from surefit.data.speech.listing import CLUTTER
 
 _LARGEST_LIST = 500_000_000
 _MOST_PARTS = 32
-
-
-def files_under(folder: Path, wanted: Callable[[str], bool]) -> list[Path]:
-    files: list[Path] = []
-    visited = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:  # Links can form a loop.
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(CLUTTER))
-        files += (Path(parent, name) for name in names if wanted(name) and not name.startswith(CLUTTER))
-    return sorted(files, key=natural_order)
-
-
-def natural_order(path: Path) -> tuple[list[str], str]:
-    """Frame 2 before frame 10."""
-    return [re.sub(r"\d+", lambda number: number[0].zfill(20), part) for part in path.parts], path.name
 
 
 def find(written: str, bases: Sequence[Path]) -> Path | None:

@@ -1,17 +1,15 @@
 """The images and videos that `predict` is pointed at."""
 
-import glob
 import os
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from surefit.core.problems import Problem, SurefitError, collecting, refuse
 from surefit.core.reporter import Reporter
+from surefit.data.files import expand_inputs, files_matching, is_one_file
 from surefit.data.pose.coco import CocoFile
-from surefit.data.pose.files import files_under, listed_files, natural_order
-from surefit.data.speech.locate import nearest_name
+from surefit.data.pose.files import listed_files
 from surefit.media.image import is_image
 from surefit.media.video import is_video
 
@@ -34,30 +32,15 @@ def picture_inputs(inputs: Sequence[str], encoding: str | None, reporter: Report
 
     A file that a list names is returned even if it is missing, so that it fails alone.
     """
-    found: list[Input] = []
-    problems: list[Problem] = []
-    for given in inputs:
-        with collecting(problems):
-            if not (expanded := _expand(given, encoding, reporter)):
-                raise refuse("empty-dataset", given, "there are no images or videos in it", "Check the path.")
-            found += expanded
-    if problems:
-        raise SurefitError(*problems)
-    return found
+    return expand_inputs(inputs, "images or videos", lambda given: _expand(given, encoding, reporter))
 
 
 def _expand(given: str, encoding: str | None, reporter: Reporter) -> list[Input]:
     path = Path(given)
     if given == "-":
         return [Input(Path(name)) for line in sys.stdin.buffer if (name := os.fsdecode(line).strip())]
-    if os.path.isdir(path):  # noqa: PTH112
-        return list(map(Input, files_under(path, _is_wanted)))
-    if not os.path.exists(path):  # noqa: PTH110
-        if matches := glob.glob(given):  # noqa: PTH207  Windows shells leave patterns to the program.
-            return list(map(Input, sorted(map(Path, filter(_is_wanted, matches)), key=natural_order)))
-        near = nearest_name(path)
-        fix = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
-        raise refuse("data-path-missing", given, "there is no such file or folder", fix)
+    if not is_one_file(given):
+        return list(map(Input, files_matching(given, _is_wanted)))
     if path.suffix.lower() == ".json":
         return [Input(file, id) for id, file in CocoFile(path, encoding, reporter).images()]
     if path.suffix.lower() in _LIST_SUFFIXES:

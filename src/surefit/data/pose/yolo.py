@@ -7,9 +7,10 @@ from pathlib import Path
 from surefit.core.problems import Problem, SurefitError, refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
+from surefit.data.files import files_under, natural_order
 from surefit.data.pose.corpus import Entry, Objects
 from surefit.data.pose.data_yaml import DataYaml
-from surefit.data.pose.files import files_under, listed_files, natural_order
+from surefit.data.pose.files import listed_files
 from surefit.data.pose.labels import Row, Shape, infer_shape, objects_of, read_rows
 from surefit.data.pose.skeleton import MOST_KEYPOINTS, Skeleton, numbered
 from surefit.media.image import is_image

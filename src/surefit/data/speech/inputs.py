@@ -1,16 +1,14 @@
 """The audio files that `predict` is pointed at."""
 
-import glob
 import os
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from surefit.core.problems import Problem, SurefitError, collecting, refuse
+from surefit.core.problems import Problem, SurefitError
 from surefit.core.textfile import Warn, damaged_line, is_damaged, open_text
-from surefit.data.speech.listing import CLUTTER
-from surefit.data.speech.locate import Locator, nearest_name
+from surefit.data.files import expand_inputs, files_matching, is_one_file
+from surefit.data.speech.locate import Locator
 from surefit.data.speech.manifest import columns
 from surefit.data.table import TABLE_SUFFIXES, numbered_lines, read_table
 from surefit.media.audio import AUDIO_SUFFIXES
@@ -24,42 +22,18 @@ def audio_inputs(inputs: Sequence[str], encoding: str | None = None, warn: Warn 
     An input that does not exist is refused. A file that a list names is returned even if it is missing, so
     that it fails alone and the results still line up with the list.
     """
-    files: list[Path] = []
-    problems: list[Problem] = []
-    for given in inputs:
-        with collecting(problems):
-            found = _expand(given, encoding, warn)
-            if not found:
-                raise refuse("empty-dataset", given, "there are no audio files in it", "Check the path.")
-            files += found
-    if problems:
-        raise SurefitError(*problems)
-    return files
+    return expand_inputs(inputs, "audio files", lambda given: _expand(given, encoding, warn))
 
 
 def _expand(given: str, encoding: str | None, warn: Warn | None) -> list[Path]:
     path = Path(given)
     if given == "-":
         return _locate(Path("-"), _one_a_line(path, enumerate(map(os.fsdecode, sys.stdin.buffer), 1)))
-    if os.path.isdir(path):  # noqa: PTH112
-        return _in_folder(path)
-    if not os.path.exists(path):  # noqa: PTH110
-        if matches := glob.glob(given):  # noqa: PTH207  Windows shells leave patterns to the program.
-            return sorted((Path(match) for match in matches if _is_audio(match)), key=_natural_order)
-        near = nearest_name(path)
-        fix = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
-        raise refuse("data-path-missing", given, "there is no such file or folder", fix)
+    if not is_one_file(given):
+        return files_matching(given, _is_audio)
     if path.suffix.lower() not in _LIST_SUFFIXES:
         return [path]
     return _locate(path, _listed(path, encoding, warn))
-
-
-def _in_folder(folder: Path) -> list[Path]:
-    files: list[Path] = []
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(CLUTTER)]
-        files += (Path(parent, name) for name in names if _is_audio(name) and not name.startswith(CLUTTER))
-    return sorted(files, key=_natural_order)
 
 
 def _listed(path: Path, encoding: str | None, warn: Warn | None) -> list[str]:
@@ -104,8 +78,3 @@ def _locate(listed_in: Path, names: list[str]) -> list[Path]:
 
 def _is_audio(name: str) -> bool:
     return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
-
-
-def _natural_order(path: Path) -> list[str]:
-    """Clip 2 before clip 10."""
-    return [re.sub(r"\d+", lambda number: number[0].zfill(20), part) for part in path.parts]

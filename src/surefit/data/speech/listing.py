@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from surefit.core.problems import Problem, refuse
 from surefit.core.textfile import Warn, damaged_line, is_damaged, open_text, reading
+from surefit.data.files import CLUTTER
 from surefit.data.table import numbered_lines
 
-CLUTTER = (".", "~$", "__MACOSX")
-"""How the names of hidden files, and of what Excel and macOS leave behind, begin."""
 _SPLIT_WORDS = {
     "train": ("train", "training"),
     "valid": ("valid", "dev", "validation", "val", "eval"),

@@ -1,10 +1,7 @@
 """Finding the file that a row names, also when the row was written on another machine."""
 
-import difflib
 import os
 import re
-import unicodedata
-from bisect import bisect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from surefit.data.files import MOST_NAMES, fold_name, names_in, nearest_name
 from surefit.media.audio import AUDIO_SUFFIXES
 
 USUAL_SUBFOLDERS = ("clips", "wavs", "wav", "audio", "audios", "recordings")
 _USUAL_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
-_MOST_NAMES = 200_000
 # A root, a drive letter, a URL's scheme, or a placeholder such as SpeechBrain's {data_root}.
 _ANCHOR = re.compile(r"/|[A-Za-z]+:/|\$\{?\w+\}?/|\{\w+\}/")
 
@@ -64,7 +61,7 @@ class Locator:
     def _spellings(self, folder: str, names: tuple[str, ...]) -> Iterator[str]:
         yield from names
         for name in names:
-            if real := self._names(folder).get(_fold(name)):
+            if real := self._names(folder).get(fold_name(name)):
                 yield real
 
     def advice(self, listed_in: Path, path: str) -> str | None:
@@ -93,21 +90,11 @@ class Locator:
 
     def _descend(self, folder: str, parts: list[str]) -> str | None:
         for part in parts:
-            real = part if _status(folder, part) else self._names(folder).get(_fold(part))
+            real = part if _status(folder, part) else self._names(folder).get(fold_name(part))
             if not real:
                 return None
             folder = os.path.join(folder, real)  # noqa: PTH118
         return os.path.realpath(folder) if ".." in parts else folder
-
-
-def nearest_name(path: Path) -> str | None:
-    """The name in `path`'s folder that was most likely meant."""
-    names = sorted(islice(_names_in(path.parent), _MOST_NAMES))
-    stem = _fold(path.stem)
-    other_suffix = (name for name in names if _fold(name.rpartition(".")[0]) == stem)
-    place = bisect(names, path.name)
-    close = difflib.get_close_matches(path.name[:255], names[max(place - 500, 0) : place + 500], 1, 0.8)
-    return next(other_suffix, None) or next(iter(close), None)
 
 
 def _bases(listed_in: Path, has_folder: bool) -> list[str]:
@@ -127,20 +114,10 @@ def _status(folder: str, name: str) -> os.stat_result | None:
         return None
 
 
-def _names_in(folder: str | Path) -> Iterator[str]:
-    with suppress(OSError, ValueError), os.scandir(folder) as entries:
-        yield from (entry.name for entry in entries)
-
-
-def _fold(name: str) -> str:
-    """Windows ignores case, and macOS also ignores how an accented letter is composed."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 def _names_by_fold(folder: str) -> dict[str, str]:
     """A folder's names by their folded form. Two that fold alike give no match."""
     names: dict[str, str] = {}
-    for name in islice(_names_in(folder), _MOST_NAMES):
-        folded = _fold(name)
+    for name in islice(names_in(folder), MOST_NAMES):
+        folded = fold_name(name)
         names[folded] = "" if folded in names else name
     return names

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from surefit import __version__
 from surefit.core.files import write_atomically
-from surefit.core.problems import first_line, refuse
+from surefit.core.problems import first_line, refuse, too_new
 from surefit.core.run_folder import RUN_FORMAT, RunFolder
 from surefit.core.units import counted, show_duration
 from surefit.report.page.embedding import Embedder
@@ -27,9 +27,7 @@ _LONGEST_TEXT = 2000
 def write_page(run: RunFolder, status: str) -> Path:
     """`status` is given because only the folder's lock can tell a run that goes on from a dead one."""
     if number(run.read(run.summary).get("format")) > RUN_FORMAT:
-        raise refuse(
-            "format-too-new", run.path, "a newer version of surefit wrote this run", "Upgrade surefit."
-        )
+        raise too_new(run.path, "run")
     try:
         write_atomically(run.report, _template().render(_contents(run, status)), durable=False)
     except OSError as error:

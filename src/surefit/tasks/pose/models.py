@@ -10,7 +10,7 @@ from torch import nn
 
 from surefit.core.files import write_json
 from surefit.core.model_folder import locate_model, read_config
-from surefit.core.problems import first_line, nearest, refuse
+from surefit.core.problems import first_line, nearest, refuse, too_new
 from surefit.core.reporter import Reporter
 from surefit.data.pose import Skeleton
 from surefit.tasks.pose.layers import Backbone
@@ -81,9 +81,7 @@ def open_model(folder: Path, settings: PoseSettings) -> tuple[Design, PoseNetwor
         fix = "Train on it first, with `surefit train pose --model`."
         raise refuse("model-unsupported", folder, "this is not a pose model that surefit trained", fix)
     if config.get("format") != _FORMAT:
-        raise refuse(
-            "format-too-new", folder, "a newer version of surefit wrote this model", "Upgrade surefit."
-        )
+        raise too_new(folder, "model")
     try:
         design = Design(
             Skeleton(**{key: _tuples(value) for key, value in config["skeleton"].items()}),

@@ -1,7 +1,7 @@
 """The files that `predict --out` writes: pictures, COCO results and YOLO labels."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
@@ -9,8 +9,7 @@ from typing import Self, TextIO
 
 import numpy as np
 
-from surefit.core.files import to_json
-from surefit.core.problems import first_line, refuse
+from surefit.core.files import to_json, writing
 from surefit.data.pose import Skeleton
 from surefit.media.image import Pixels, Size
 from surefit.media.video import VideoWriter
@@ -31,7 +30,7 @@ class Outputs:
         self._separator = ""
 
     def __enter__(self) -> Self:
-        with self._writing():
+        with writing(self._folder, "the results"):
             for kind, name in (("pictures", PICTURES), ("yolo", YOLO)):
                 if kind in self._kinds:
                     (self._folder / name).mkdir(exist_ok=True)
@@ -42,7 +41,7 @@ class Outputs:
 
     def __exit__(self, *_: object) -> None:
         if self._coco:
-            with self._writing(), self._coco:
+            with writing(self._folder, "the results"), self._coco:
                 self._coco.write("\n]\n")
 
     def name_for(self, path: Path) -> str:
@@ -56,7 +55,7 @@ class Outputs:
     def add_labels(self, name: str, id: int | str | None, instances: Sequence[Instance], size: Size) -> None:
         if id is None:
             id = int(name) if name.isascii() and name.isdecimal() else name
-        with self._writing():
+        with writing(self._folder, "the results"):
             if "yolo" in self._kinds:
                 rows = "".join(f"{_yolo_row(instance, size)}\n" for instance in instances)
                 (self._folder / YOLO / f"{name}.txt").write_text(rows, encoding="utf-8")
@@ -69,7 +68,7 @@ class Outputs:
 
     def add_picture(self, name: str, pixels: Pixels, instances: Sequence[Instance]) -> Path:
         path = self._folder / PICTURES / f"{name}.jpg"
-        with self._writing():
+        with writing(self._folder, "the results"):
             drawn(pixels, instances, self._skeleton).save(path, quality=92)
         return path
 
@@ -78,16 +77,6 @@ class Outputs:
     ) -> Callable[[Pixels, Sequence[Instance]], None]:
         video = VideoWriter(self._folder / PICTURES / f"{name}.mp4", rate, stack)
         return lambda pixels, instances: video.add(np.asarray(drawn(pixels, instances, self._skeleton)))
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            cause = f"the results cannot be written: {first_line(error)}"
-            raise refuse(
-                "out-unusable", self._folder, cause, "Free some space, or give another --out."
-            ) from error
 
 
 def _yolo_row(instance: Instance, size: Size) -> str:

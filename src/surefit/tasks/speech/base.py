@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
-from surefit.core.files import write_atomically
-from surefit.core.problems import SurefitError, first_line, refuse
+from surefit.core.files import write_atomically, writing
+from surefit.core.problems import SurefitError, refuse
 from surefit.data.speech import SpeechCorpus, audio_inputs, own_validation, read_speech
 from surefit.media.audio import Samples, stream_audio
 from surefit.media.decoders import open_decoder
@@ -84,13 +84,8 @@ class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
         subtitles, files = cues(timed_words(result)), []
         for format in dict.fromkeys(self.settings.decode.subtitles):
             file = folder / f"{name}.{format}"
-            try:
+            with writing(file, "the subtitles"):
                 write_atomically(file, render(subtitles, format), durable=False)
-            except OSError as error:
-                cause = f"the subtitles cannot be written: {first_line(error)}"
-                raise refuse(
-                    "out-unusable", file, cause, "Free some space, or give another --out."
-                ) from error
             files.append(str(file))
         return files
 

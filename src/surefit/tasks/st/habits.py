@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefit.core.problems import refuse
+from surefit.core.problems import refuse, too_new
 
 _FORMAT = 1
 _SPARE_TOKENS = 8
@@ -39,9 +39,7 @@ class Habits:
         except (KeyError, TypeError, ValueError):
             cause = "the entry `surefit` is damaged"
             raise refuse("model-unreadable", folder / "config.json", cause, "Delete that entry.") from None
-        raise refuse(
-            "format-too-new", folder, "a newer version of surefit wrote this model", "Upgrade surefit."
-        )
+        raise too_new(folder, "model")
 
     def store(self, config: Any) -> None:
         config.surefit = {"format": _FORMAT, **asdict(self)}

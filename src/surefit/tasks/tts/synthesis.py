@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from surefit.core.files import write_atomically
-from surefit.core.problems import SurefitError, first_line, nearest, refuse, warning
+from surefit.core.files import write_atomically, writing
+from surefit.core.problems import SurefitError, nearest, refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.data.text.inputs import Input
 from surefit.media.audio import write_wav
@@ -128,11 +128,8 @@ class Synthesiser:
                 yield {"input": line.text, "error": error.problems[0].cause}
                 continue
             path = next(paths).absolute()
-            try:
+            with writing(path, "this file"):
                 write_wav(path, samples, rate)
-            except OSError as error:
-                cause = f"this file cannot be written: {first_line(error)}"
-                raise refuse("out-unusable", path, cause, "Give --out a folder you can write to.") from error
             yield {"input": line.text, "audio": str(path), "seconds": round(len(samples) / rate, 3)}
 
     def write_samples(self, folder: Path, lines: Sequence[tuple[Script, int]]) -> None:

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from safetensors.torch import save_file
 
 from surefit.core.files import write_json
-from surefit.core.problems import first_line, refuse
+from surefit.core.problems import first_line, refuse, too_new
 from surefit.core.units import counted
 from surefit.media.mel import Mel, Samples, sounding_span
 from surefit.tasks.tts.model import GlowTTS
@@ -101,9 +101,7 @@ def save_voice(folder: Path, voice: Voice, model: GlowTTS) -> None:
 
 def parse_voice(config: Mapping[str, Any], path: Path) -> Voice:
     if config.get("format") != FORMAT:
-        raise refuse(
-            "format-too-new", path, "a newer version of surefit wrote this voice", "Upgrade surefit."
-        )
+        raise too_new(path, "voice")
     with reading_config(path):
         return TypeAdapter(Voice).validate_python(config)
 

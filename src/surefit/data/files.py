@@ -1,0 +1,91 @@
+"""Finding files of any kind: in folders, by patterns, and by a name that was nearly right."""
+
+import difflib
+import glob
+import os
+import re
+import unicodedata
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from surefit.core.problems import Problem, SurefitError, collecting, refuse
+
+ItemT = TypeVar("ItemT")
+
+CLUTTER = (".", "~$", "__MACOSX")
+"""How the names of hidden files, and of what Excel and macOS leave behind, begin."""
+MOST_NAMES = 200_000
+"""How many of a folder's names are looked at for one that was nearly right."""
+
+
+def expand_inputs(inputs: Sequence[str], kind: str, expand: Callable[[str], list[ItemT]]) -> list[ItemT]:
+    """All that `predict` is pointed at, in order, or else every input's problem. `kind` is a plural noun."""
+    found: list[ItemT] = []
+    problems: list[Problem] = []
+    for given in inputs:
+        with collecting(problems):
+            if not (expanded := expand(given)):
+                raise refuse("empty-dataset", given, f"there are no {kind} in it", "Check the path.")
+            found += expanded
+    if problems:
+        raise SurefitError(*problems)
+    return found
+
+
+def files_matching(given: str, wanted: Callable[[str], bool]) -> list[Path]:
+    """The files in a folder, or those that fit a pattern, which Windows shells leave to the program."""
+    path = Path(given)
+    if os.path.isdir(path):  # noqa: PTH112
+        return files_under(path, wanted)
+    if matches := glob.glob(given):  # noqa: PTH207
+        return sorted(map(Path, filter(wanted, matches)), key=natural_order)
+    near = nearest_name(path)
+    fix = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
+    raise refuse("data-path-missing", given, "there is no such file or folder", fix)
+
+
+def is_one_file(given: str) -> bool:
+    """A pipe or a device counts. Unlike pathlib, this does not raise on an impossible name."""
+    return os.path.exists(Path(given)) and not os.path.isdir(Path(given))  # noqa: PTH110, PTH112
+
+
+def files_under(folder: Path, wanted: Callable[[str], bool]) -> list[Path]:
+    files: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:  # Links can form a loop.
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(CLUTTER))
+        files += (Path(parent, name) for name in names if wanted(name) and not name.startswith(CLUTTER))
+    return sorted(files, key=natural_order)
+
+
+def natural_order(path: Path) -> tuple[list[str], str]:
+    """Frame 2 before frame 10."""
+    return [re.sub(r"\d+", lambda number: number[0].zfill(20), part) for part in path.parts], path.name
+
+
+def nearest_name(path: Path) -> str | None:
+    """The name in `path`'s folder that was most likely meant."""
+    names = sorted(islice(names_in(path.parent), MOST_NAMES))
+    stem = fold_name(path.stem)
+    other_suffix = (name for name in names if fold_name(name.rpartition(".")[0]) == stem)
+    place = bisect(names, path.name)
+    close = difflib.get_close_matches(path.name[:255], names[max(place - 500, 0) : place + 500], 1, 0.8)
+    return next(other_suffix, None) or next(iter(close), None)
+
+
+def names_in(folder: str | Path) -> Iterator[str]:
+    with suppress(OSError, ValueError), os.scandir(folder) as entries:
+        yield from (entry.name for entry in entries)
+
+
+def fold_name(name: str) -> str:
+    """Windows ignores case, and macOS also ignores how an accented letter is composed."""
+    return unicodedata.normalize("NFC", name).casefold()
