@@ -43,7 +43,7 @@ def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) 
 @contextmanager
 def writing(where: object, what: str, *errors: type[Exception]) -> Iterator[None]:
     """Around writing `what`, such as "the subtitles", to `--out`. A library may fail with other `errors`."""
-    expected = (OSError, *errors)
+    expected: tuple[type[Exception], ...] = (OSError, *errors)
     try:
         yield
     except expected as error:
