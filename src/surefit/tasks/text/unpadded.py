@@ -52,7 +52,7 @@ def unpadded_loss(model: Any, batch: Batch, settings: LossSettings, recompute: b
         return _add(layer, states, _feed_forward(layer, states))
 
     def run(stack: Any, grid: _Grid, step: Callable[..., Tensor], *memory: Tensor) -> Tensor:
-        states = _embed(stack, grid)
+        states = _embed(stack, grid, tied=stack.embed_tokens.weight is model.lm_head.weight)
         for layer in undropped_layers(stack):
             inputs = layer, states, *memory
             states = checkpoint(step, *inputs, **RECOMPUTING) if recompute else step(*inputs)
@@ -65,10 +65,12 @@ def unpadded_loss(model: Any, batch: Batch, settings: LossSettings, recompute: b
     )
 
 
-def _embed(stack: Any, grid: _Grid) -> Tensor:
-    table = stack.embed_positions
+def _embed(stack: Any, grid: _Grid, tied: bool) -> Tensor:
+    words, table = stack.embed_tokens, stack.embed_positions
+    # The output layer gives a tied matrix a whole gradient, to which a few rows are cheap to add.
+    tokens = functional.embedding(grid.tokens, words.weight, words.padding_idx, sparse=tied)
     positions = functional.embedding(grid.places % grid.shape[1] + table.offset, table.weight)
-    states = stack.layernorm_embedding(stack.embed_tokens(grid.tokens) + positions)
+    states = stack.layernorm_embedding(tokens * words.embed_scale + positions)
     return functional.dropout(states, stack.dropout, stack.training)
 
 
