@@ -24,6 +24,17 @@ def test_an_output_does_not_depend_on_its_batch_mates(kind, beam):
     assert len(together[1][0].tokens) <= 2
 
 
+def test_inputs_searched_in_groups_get_the_outputs_that_they_get_alone():
+    model, inputs, _ = tiny_model("mbart")
+    model.resize_token_embeddings(70_000, mean_resizing=False)
+    decode, forced, passes = DecodeSettings(beam=4), torch.tensor([12, 13]), []
+    alone = [run(model, inputs, [row], decode, forced)[0] for row in (0, 1)]
+    model.lm_head.register_forward_hook(lambda _, __, logits: passes.append(len(logits)))
+    rows = [0, 1, 1] * 7
+    assert run(model, inputs, rows, decode, forced) == [alone[row] for row in rows]
+    assert max(passes) <= 64 and alone[0] != alone[1]
+
+
 def test_nbest_lists_distinct_outputs_with_their_scores():
     model, inputs, _ = tiny_model("mbart")
     model.final_logits_bias[0, 2] += 4

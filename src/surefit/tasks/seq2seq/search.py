@@ -1,5 +1,6 @@
 """Beam search through transformers' `generate`, with each input's result independent of its batch-mates."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,10 @@ from surefit.tasks.seq2seq.settings import DecodeSettings
 
 # `generate` fills the places of beams that it could not find with scores near -1e9.
 _NO_BEAM = -1e6
+# Each step holds several copies of all the beams' scores. On a CPU, a few inputs at a time are as fast.
+_CPU_SCORES = 2**22
+# Each step reads all of the decoder's weights, which too few beams would not repay.
+_FEWEST_BEAMS = 64
 
 
 @dataclass(frozen=True)
@@ -55,11 +60,30 @@ def search(
     `suppress_tokens`, go to `GenerationConfig`; the model's own generation config is not used.
     """
     decode = decode.model_copy(update={"beam": max(decode.beam, decode.nbest)})
-    given = prompts.shape[1]
+    beams = max(_FEWEST_BEAMS, _CPU_SCORES // len(model.get_output_embeddings().weight))
+    groups = math.ceil(len(limits) * decode.beam / beams) if states.is_cpu else 1
+    size, found = math.ceil(len(limits) / groups), []
+    for rows in (slice(first, first + size) for first in range(0, len(limits), size)):
+        mask, first_tokens = (None if each is None else each[rows] for each in (attention_mask, forced))
+        bounds = _Bounds(prompts.shape[1], prompts.new_tensor(limits[rows]), end, first_tokens)
+        found += _search_together(model, states[rows], mask, prompts[rows], bounds, decode, options)
+    return found
+
+
+def _search_together(
+    model: Any,
+    states: torch.Tensor,
+    attention_mask: torch.Tensor | None,
+    prompts: torch.Tensor,
+    bounds: "_Bounds",
+    decode: DecodeSettings,
+    options: dict[str, Any],
+) -> list[list[Hypothesis]]:
+    given, end = bounds.given, bounds.end
     config = GenerationConfig(
         **generation_options(decode),
         num_return_sequences=decode.nbest,
-        max_length=given + max(limits),
+        max_length=given + int(bounds.limits.max()),
         # `generate` puts this before the prompts unless one of them starts with it.
         decoder_start_token_id=int(prompts[0, 0]),
         eos_token_id=end,
@@ -70,7 +94,6 @@ def search(
         output_scores=decode.nbest > 1,
         **options,
     )
-    bounds = _Bounds(given, torch.tensor(limits, device=prompts.device), end, forced)
     own, model.generation_config = model.generation_config, config
     try:
         # The mixin's method, since Whisper overrides it with one that makes its own prompts.
@@ -84,7 +107,7 @@ def search(
         )
     finally:
         model.generation_config = own
-    rows = result.sequences[:, given + (forced is not None) :].tolist()
+    rows = result.sequences[:, given + (bounds.forced is not None) :].tolist()
     found = getattr(result, "sequences_scores", None)
     scores = [None] * len(rows) if found is None else found.tolist()
     outputs = [
