@@ -37,7 +37,9 @@ model.train(
 hits = []
 for image in sorted(Path(model.trainer.data["val"]).iterdir()):
     label = image.parents[2] / "labels" / image.parent.name / f"{image.stem}.txt"
-    row = np.array(label.read_text(encoding="utf-8").splitlines()[0].split(), float)
+    if not (rows := label.read_text(encoding="utf-8").strip().splitlines()):
+        continue
+    row = np.array(rows[0].split(), float)  # No image of bees has more than one.
     [found] = model.predict(image, imgsz=256, conf=1e-4, verbose=False)
     scale, points = np.array(found.orig_shape[::-1]), row[5:].reshape(model.trainer.data["kpt_shape"])
     guess = found.keypoints.xy[0].cpu().numpy() if len(found) else np.inf
