@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from measuring import Machine, Measured, load_runs, measure, save_runs
+from measuring import Job, Machine, Measured, load_runs, run_in_turns, save_runs
 from works import WORKS, Work
 
 import surefit
@@ -85,6 +85,14 @@ def command(name: str, work: Work, job: dict[str, object], keep: Path) -> list[o
     ]
 
 
+def new_job(side: str, work: Work, job: dict[str, object], folder: Path) -> Job:
+    out = folder / side
+    shutil.rmtree(out, ignore_errors=True)
+    # A cache of its own, so that no run is helped by an earlier one.
+    cold = {**QUIET, "SUREFIT_CACHE": str(out / "cache"), "YOLO_CONFIG_DIR": str(out)}
+    return Job(command(side, work, {**job, "out": str(out)}, folder.parent), out, cold)
+
+
 def final_score(work: Work, out: Path, data: Path, device: str) -> float:
     """By surefit's scorer wherever it can open the peer's model, so that both are judged alike."""
     if (own := out / "score.json").exists():
@@ -106,16 +114,16 @@ def compare(name: str, options: argparse.Namespace, machine: Machine) -> None:
     }
     sides = ["surefit", *work.variants]
     runs: dict[str, list[Measured]] = {side: [] for side in sides if side in (options.only or sides)}
-    for side in [*runs] * options.rounds:
-        out = folder / side
-        shutil.rmtree(out, ignore_errors=True)
-        print(f"{name}: running {side} at {time.strftime('%H:%M')}", file=sys.stderr)
-        # A cache of its own, so that no run is helped by an earlier one.
-        cold = {**QUIET, "SUREFIT_CACHE": str(out / "cache"), "YOLO_CONFIG_DIR": str(out)}
-        found = measure(command(side, work, {**job, "out": str(out)}, options.keep), out, cold, machine)
-        found.score = final_score(work, out, data.get("test", data["valid"]), machine.device)
-        runs[side].append(found)
-        save_runs(runs[side], folder / f"{side}.json")
+    groups = [[side] for side in runs] if options.apart else [[*runs]]
+    for group in groups * options.rounds:
+        print(f"{name}: running {', '.join(group)} at {time.strftime('%H:%M')}", file=sys.stderr)
+        jobs = {side: new_job(side, work, job, folder) for side in group}
+        run_in_turns([*jobs.values()], machine)
+        for side in group:
+            found = jobs[side].measured()
+            found.score = final_score(work, folder / side, data.get("test", data["valid"]), machine.device)
+            runs[side].append(found)
+            save_runs(runs[side], folder / f"{side}.json")
     # A side that --only left out is shown as it last ran.
     show(name, {side: found for side in sides if (found := load_runs(folder / f"{side}.json"))})
 
@@ -128,11 +136,9 @@ def figures(work: Work, runs: list[Measured], example_size: float) -> dict[str, 
         return {
             "rate": examples * example_size,
             "peak": peak,
-            "rate for the peak": examples * example_size / peak,
             "memory": run.memory,
             "first step": run.steps[0][0],
             "seconds": run.seconds,
-            "seconds for the peak": run.seconds * run.peak(),
             "score": run.score,
         }
 
@@ -144,7 +150,7 @@ def show(name: str, runs: dict[str, list[Measured]]) -> None:
     work, sample = WORKS[name], next(iter(runs.values()))[0]
     sides = {side: figures(work, own, sample.example_size) for side, own in runs.items()}
     for side, own in sides.items():
-        share = f"{own['rate for the peak'] * work.flops:.0%}" if work.flops else "-"
+        share = f"{own['rate'] * work.flops / own['peak']:.0%}" if work.flops else "-"
         print(
             f"{name:10} {side if side == 'surefit' else f'{work.peer}, {side}':18}"
             f"{own['rate']:9.2f} {sample.unit}/s  {share} of {own['peak'] / 1e9:.0f} GFLOP/s  "
@@ -155,9 +161,8 @@ def show(name: str, runs: dict[str, list[Measured]]) -> None:
     for side, theirs in sides.items() if ours else ():
         ratio = {key: ours[key] / theirs[key] for key in ours if key != "score"}
         print(
-            f"{name:10} against {side}: {ratio['rate']:.2f}x the throughput "
-            f"({ratio['rate for the peak']:.2f}x at an equal peak), {1 / ratio['seconds']:.2f}x as a whole "
-            f"process ({1 / ratio['seconds for the peak']:.2f}x), {ratio['memory']:.0%} of the memory"
+            f"{name:10} against {side}: {ratio['rate']:.2f}x the throughput, "
+            f"{1 / ratio['seconds']:.2f}x as a whole process, {ratio['memory']:.0%} of the memory"
         )
         if work.task == "pose":
             passed = (when for when, scores in sample.evaluations if scores[work.score] >= theirs["score"])
@@ -175,6 +180,7 @@ def main() -> None:
     parser.add_argument("--precision", choices=["fp32", "bf16", "fp16"], default="fp32")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--apart", action="store_true", help="one whole run after another: less memory")
     parser.add_argument("--only", nargs="+", choices=["surefit", "best", "defaults"])
     parser.add_argument(
         "--clock", choices=["wall", "cpu"], default="wall", help="cpu suits one thread on a shared machine"

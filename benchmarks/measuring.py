@@ -1,17 +1,21 @@
-"""Timing a process from outside, by the events.jsonl that it writes."""
+"""Timing processes from outside, by the events.jsonl that each writes."""
 
+import itertools
 import json
 import os
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
 import torch
 
+_TICKS_IN_A_TURN = 15
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -65,10 +69,10 @@ class Measured:
         """Examples a second, and the peak meanwhile. Start-up and cold caches count only in the whole."""
         times, counts = np.array(self.steps).T
         first = np.searchsorted(counts.cumsum(), counts.sum() / epochs - 1e-6)
-        return counts[first + 1 :].sum() / (times[-1] - times[first]), self.peak(times[first], times[-1])
+        return counts[first + 1 :].sum() / (times[-1] - times[first]), self._peak(times[first], times[-1])
 
-    def peak(self, start: float = 0, end: float | None = None) -> float:
-        moments = np.linspace(start, end or self.seconds, 10_000)
+    def _peak(self, start: float, end: float) -> float:
+        moments = np.linspace(start, end, 10_000)
         return float(np.interp(moments, *np.array(self.peaks).T).mean())
 
 
@@ -80,47 +84,113 @@ def load_runs(path: Path) -> list[Measured]:
     return [Measured(**run) for run in json.loads(path.read_bytes())] if path.exists() else []
 
 
-def measure(command: list[object], out: Path, environment: dict[str, str], machine: Machine) -> Measured:
-    on_gpu, by_cpu = machine.device == "cuda", machine.clock == "cpu"
-    peaks = [(time.time(), machine.peak(tries=10))]
-    samples, busy, memory, idle_gpu = [(time.time(), 0.0)], {}, 0, _gpu_bytes() if on_gpu else 0
-    with (log := out.with_suffix(".log")).open("wb") as output:
-        job = psutil.Popen(
-            list(map(str, command)), stdout=output, stderr=output, env=os.environ | environment
-        )
-        while job.poll() is None:
-            resident = 0
-            with suppress(psutil.Error):
-                for process in (job, *job.children(recursive=True)):
-                    busy[process.pid] = max(sum(process.cpu_times()[:2]), busy.get(process.pid, 0))
-                    resident += process.memory_info().rss
-            samples.append((time.time(), sum(busy.values())))
-            if not on_gpu:
-                memory = max(memory, resident)
-            elif len(samples) % 10 == 0:
-                memory = max(memory, _gpu_bytes() - idle_gpu)
-            if by_cpu and len(samples) % 4 == 0:  # By the wall clock, this would count against the job.
-                peaks.append((time.time(), machine.peak(tries=1)))
+class Job:
+    """A command whose run folder is `out`. Its clock stands still while it is paused."""
+
+    def __init__(self, command: list[object], out: Path, environment: dict[str, str]) -> None:
+        self._command, self._out, self._environment = list(map(str, command)), out, environment
+        self._process: psutil.Popen | None = None
+        self._cpu: dict[int, float] = {}
+        self._clock: list[tuple[float, float]] = []
+        self._peaks: list[tuple[float, float]] = []
+        self._seconds = self._memory = self._gpu_memory = 0.0
+        self._events: list[dict[str, Any]] = []
+        self._bytes_read = 0
+
+    def has_ended(self) -> bool:
+        if self._process and self._process.poll():
+            raise SystemExit(f"The run failed; see {self._out.with_suffix('.log')}")
+        return bool(self._process and self._process.returncode == 0)
+
+    def examples_done(self) -> int:
+        with suppress(FileNotFoundError), (self._out / "events.jsonl").open("rb") as file:
+            file.seek(self._bytes_read)
+            lines = [line for line in file if line.endswith(b"\n")]
+            self._bytes_read += sum(map(len, lines))
+            self._events += map(json.loads, lines)
+        return sum(event["examples"] for event in self._of_kind("step"))
+
+    def take_turn(self, machine: Machine, is_over: Callable[[], bool]) -> None:
+        on_gpu, by_cpu = machine.device == "cuda", machine.clock == "cpu"
+        self._peaks.append((time.time(), machine.peak(tries=3)))
+        others_gpu_memory = _gpu_bytes() - self._gpu_memory if on_gpu else 0
+        self._clock.append((time.time(), self._seconds))
+        self._go_on()
+        for tick in itertools.count(1):
             time.sleep(0.2)
-    if job.returncode:
-        raise SystemExit(f"The run failed; see {log}")
-    peaks.append((time.time(), machine.peak(tries=10)))
-    walls, cpus = np.array(samples).T
+            resident, now = self._sample(), time.time()
+            self._seconds = sum(self._cpu.values()) if by_cpu else self._seconds + now - self._clock[-1][0]
+            self._clock.append((now, self._seconds))
+            if on_gpu and tick % 5 == 0:
+                self._gpu_memory = _gpu_bytes() - others_gpu_memory
+            self._memory = max(self._memory, self._gpu_memory if on_gpu else resident)
+            if by_cpu and tick % 4 == 0:  # By the wall clock, this would count against the job.
+                self._peaks.append((now, machine.peak(tries=1)))
+            if self.has_ended() or (tick % _TICKS_IN_A_TURN == 0 and is_over()):
+                break
+        self._each_process(psutil.Process.suspend)
+        self._peaks.append((time.time(), machine.peak(tries=3)))
 
-    def at(moment: float) -> float:
-        return float(np.interp(moment, walls, cpus) if by_cpu else moment - walls[0])
+    def kill(self) -> None:
+        self._each_process(psutil.Process.kill)
 
-    events = list(map(json.loads, (out / "events.jsonl").read_bytes().splitlines()))
-    found = Measured(
-        at(walls[-1]),
-        memory,
-        [(at(moment), peak) for moment, peak in peaks],
-        [(at(event["time"]), event["examples"]) for event in events if event["event"] == "step"],
-        [(at(event["time"]), event["metrics"]) for event in events if event["event"] == "eval"],
-    )
-    for plan in (event for event in events if event["event"] == "plan"):
-        found.unit, found.example_size = plan["unit"], plan["train_size"] / plan["train_examples"]
-    return found
+    def measured(self) -> Measured:
+        def at(moment: float) -> float:
+            return float(np.interp(moment, walls, seconds))
+
+        walls, seconds = np.array(self._clock).T
+        self.examples_done()
+        found = Measured(
+            self._seconds,
+            self._memory,
+            [(at(moment), peak) for moment, peak in self._peaks],
+            [(at(event["time"]), event["examples"]) for event in self._of_kind("step")],
+            [(at(event["time"]), event["metrics"]) for event in self._of_kind("eval")],
+        )
+        for plan in self._of_kind("plan"):
+            found.unit, found.example_size = plan["unit"], plan["train_size"] / plan["train_examples"]
+        return found
+
+    def _go_on(self) -> None:
+        if self._process:
+            return self._each_process(psutil.Process.resume)
+        with self._out.with_suffix(".log").open("wb") as log:
+            environment = os.environ | self._environment
+            self._process = psutil.Popen(self._command, stdout=log, stderr=log, env=environment)
+
+    def _sample(self) -> float:
+        """Note the CPU times, and return the resident memory."""
+
+        def read(process: psutil.Process) -> None:
+            self._cpu[process.pid] = max(sum(process.cpu_times()[:2]), self._cpu.get(process.pid, 0))
+            resident.append(process.memory_info().rss)
+
+        resident: list[int] = []
+        self._each_process(read)
+        return sum(resident)
+
+    def _each_process(self, act: Callable[[psutil.Process], object]) -> None:
+        with suppress(psutil.Error):
+            for process in (self._process, *self._process.children(recursive=True)) if self._process else ():
+                with suppress(psutil.Error):
+                    act(process)
+
+    def _of_kind(self, kind: str) -> list[dict[str, Any]]:
+        return [event for event in self._events if event["event"] == kind]
+
+
+def run_in_turns(jobs: list[Job], machine: Machine) -> None:
+    """One at a time, always the one that is behind, so that a machine whose speed drifts treats all alike."""
+
+    def hindmost() -> Job | None:
+        return min((job for job in jobs if not job.has_ended()), key=Job.examples_done, default=None)
+
+    try:
+        while job := hindmost():
+            job.take_turn(machine, is_over=lambda: hindmost() is not job)
+    finally:
+        for job in jobs:  # A paused process would otherwise stay for ever.
+            job.kill()
 
 
 def _gpu_bytes() -> float:

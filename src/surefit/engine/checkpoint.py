@@ -108,10 +108,10 @@ def _load(folder: Path, reporter: Reporter) -> Checkpoint:
 
 
 def _checksum(path: Path, reporter: Reporter) -> int:
-    checksum = 0
+    checksum, block = 0, memoryview(bytearray(1 << 18))  # Small enough to stay in the processor's cache.
     with path.open("rb") as file:
-        while block := file.read(1 << 22):
-            checksum = zlib.crc32(block, checksum)
+        while size := file.readinto(block):
+            checksum = zlib.crc32(block[:size], checksum)
             reporter.advance(0)
     return checksum
 
