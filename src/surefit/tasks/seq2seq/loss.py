@@ -142,12 +142,15 @@ class _ChunkedLoss(torch.autograd.Function):
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
         hidden, weight = hidden.to(dtype), weight.to(dtype)
         budget = _CPU_CHUNK_LOGITS if device == "cpu" else _GPU_CHUNK_LOGITS
-        chunks = math.ceil(len(hidden) / max(_FEWEST_CHUNK_ROWS, budget // len(weight)))
+        most_rows = max(_FEWEST_CHUNK_ROWS, budget // len(weight))
+        chunks = math.ceil(len(hidden) / most_rows)
         step = math.ceil(len(hidden) / chunks) if chunks else 1
         each = hidden.new_empty(len(hidden), dtype=torch.float32)
+        # One block of one size, since large blocks of many sizes leave holes in the heap.
+        logits = hidden.new_empty(min(most_rows, len(hidden)), len(weight))
         for start in range(0, len(hidden), step):
             rows, truth = hidden[start : start + step], labels[start : start + step, None]
-            errors = (rows @ weight.T).float()
+            errors = torch.mm(rows, weight.T, out=logits[: len(rows)]).float()
             if bias is not None:
                 errors += bias
             each[start : start + step] = _logits_to_errors(errors, truth, smoothing)
