@@ -35,6 +35,28 @@ def test_loss_and_gradients_are_those_of_transformers(whisper, mustc):
     )
 
 
+@pytest.mark.parametrize(
+    ("length", "clips", "strength"),
+    [
+        ({"train__epochs": 2}, 10, 0),
+        ({"train__epochs": 3}, 10, 0.5),
+        ({"train__steps": 5}, 5000, 1),
+        ({}, 5000, 0),
+        ({}, 10, 1),
+    ],
+)
+def test_a_short_run_has_less_masking_and_smoothing(whisper, mustc, length, clips, strength):
+    job = built("asr", whisper, mustc, model__dropout_scale=0, **length)
+    plain = built("asr", whisper, mustc, loss__label_smoothing=0.1 * strength)
+    job.task.recipe(clips, 5.0 * clips)
+    job.task.model.train()
+    batch = job.task.collate(examples(job))
+    torch.testing.assert_close(job.task.loss(batch), plain.task.loss(batch))
+    whole = examples(job)[0].features
+    masked = [not np.array_equal(examples(job, True, seed)[0].features, whole) for seed in range(20)]
+    assert np.mean(masked) == pytest.approx(strength, abs=0.25 if 0 < strength < 1 else 0)
+
+
 def test_sampled_padding_stands_for_all_of_it(whisper, mustc):
     """Where positions cannot be told apart, any sample of the padding must give exactly the whole."""
     job = built("asr", whisper, mustc, data__whisper_padding=0.1)

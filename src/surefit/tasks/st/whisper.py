@@ -33,6 +33,8 @@ _SUPPRESSION = ("suppress_tokens", "begin_suppress_tokens")
 class WhisperTask(WriterTask):
     default_beam = 1
     seconds_per_state = 0.02
+    _regularisation = 1.0
+    """The strength of SpecAugment and label smoothing, which `recipe` sets from the run's length."""
 
     def _build(self, train: SpeechCorpus) -> None:
         for key in ("vocab_size", "new_decoder"):
@@ -118,9 +120,13 @@ class WhisperTask(WriterTask):
 
     def recipe(self, examples: int, total_size: float) -> Recipe:
         clip, width = total_size / examples, self.model.config.d_model
+        epochs, asked = min(max(round(3000 / examples), 2), 5), self.settings.train
+        if asked.epochs or not (asked.steps or asked.time):
+            # A model that hears each clip once or twice cannot overfit, and noise only slows it down.
+            self._regularisation = min(max(((asked.epochs or epochs) - 2) / 2, 0), 1)
         return Recipe(
             lr=min(1e-4 * (384 / width) ** 1.5, 1e-3),
-            epochs=min(max(round(3000 / examples), 2), 5),
+            epochs=epochs,
             smallest_batch=4 * clip,
             largest_batch=64 * clip,
             wanted_updates=600,
@@ -142,8 +148,8 @@ class WhisperTask(WriterTask):
     def _example(self, features: Features, clip: Clip | None, rng: np.random.Generator | None) -> Example:
         if rng is None:
             return Example(features, self._target(clip))
-        # The last frame stands for all the padding.
-        features = np.concatenate([spec_augment(features[:-1], rng), features[-1:]])
+        if rng.random() < self._regularisation:  # The last frame stands for all the padding.
+            features = np.concatenate([spec_augment(features[:-1], rng), features[-1:]])
         kept = round(self._padding_seconds / self.seconds_per_state)
         places = network.sample_places(len(features), self._positions, kept, rng)
         return Example(features, self._target(clip), places=places)
@@ -159,10 +165,9 @@ class WhisperTask(WriterTask):
         hidden = network.decode(self.model, batch["decoder_input_ids"], states, mask)
         hidden, loss = hidden.flatten(0, 1).index_select(0, batch["label_places"]), self.settings.loss
         weight = self.model.get_output_embeddings().weight
+        smoothing = loss.label_smoothing * (self._regularisation if self.model.training else 1)
         return {
-            "text": smoothed_loss(
-                hidden, weight, None, batch["labels"], loss.label_smoothing, loss.softmax_temperature
-            )
+            "text": smoothed_loss(hidden, weight, None, batch["labels"], smoothing, loss.softmax_temperature)
         }
 
     def _prompts(self, states: torch.Tensor) -> torch.Tensor:
