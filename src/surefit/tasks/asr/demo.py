@@ -13,6 +13,8 @@ def write_demo(folder: Path) -> Demo:
             **copy_speech(folder),
             "train.epochs": 1,
             "batch.examples": 3,
+            # At the usual rate, batches this small can throw the model back to blank outputs.
+            "optim.lr": 8e-5,
         },
         predict=[str(folder / "clips" / "valid-001.opus")],
     )
