@@ -128,8 +128,11 @@ class Job:
                 self._peaks.append((now, machine.peak(tries=1)))
             if self.has_ended() or (tick % _TICKS_IN_A_TURN == 0 and is_over()):
                 break
-        self._each_process(psutil.Process.suspend)
+        self.pause()
         self._peaks.append((time.time(), machine.peak(tries=3)))
+
+    def pause(self) -> None:
+        self._each_process(psutil.Process.suspend)
 
     def kill(self) -> None:
         self._each_process(psutil.Process.kill)
@@ -185,9 +188,15 @@ def run_in_turns(jobs: list[Job], machine: Machine) -> None:
     def hindmost() -> Job | None:
         return min((job for job in jobs if not job.has_ended()), key=Job.examples_done, default=None)
 
+    def is_over() -> bool:
+        for other in jobs:
+            if other is not job:  # A shell wakes a whole process group, as after Ctrl-Z and fg.
+                other.pause()
+        return hindmost() is not job
+
     try:
         while job := hindmost():
-            job.take_turn(machine, is_over=lambda: hindmost() is not job)
+            job.take_turn(machine, is_over)
     finally:
         for job in jobs:  # A paused process would otherwise stay for ever.
             job.kill()
