@@ -53,7 +53,8 @@ def test_a_short_run_has_less_masking_and_smoothing(whisper, mustc, length, clip
     batch = job.task.collate(examples(job))
     torch.testing.assert_close(job.task.loss(batch), plain.task.loss(batch))
     whole = examples(job)[0].features
-    masked = [not np.array_equal(examples(job, True, seed)[0].features, whole) for seed in range(20)]
+    heard = (examples(job, True, seed)[0].features for seed in range(20))
+    masked = [not np.allclose(features, whole, atol=0.01) for features in heard]  # The cache rounds.
     assert np.mean(masked) == pytest.approx(strength, abs=0.25 if 0 < strength < 1 else 0)
 
 
