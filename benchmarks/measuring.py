@@ -103,12 +103,16 @@ class Job:
         return bool(self._process and self._process.returncode == 0)
 
     def examples_done(self) -> int:
+        return sum(event["examples"] for event in self._of_kind("step"))
+
+    def _of_kind(self, kind: str) -> list[dict[str, Any]]:
+        """The events so far. Only those that are new are read."""
         with suppress(FileNotFoundError), (self._out / "events.jsonl").open("rb") as file:
             file.seek(self._bytes_read)
             lines = [line for line in file if line.endswith(b"\n")]
             self._bytes_read += sum(map(len, lines))
             self._events += map(json.loads, lines)
-        return sum(event["examples"] for event in self._of_kind("step"))
+        return [event for event in self._events if event["event"] == kind]
 
     def take_turn(self, machine: Machine, is_over: Callable[[], bool]) -> None:
         on_gpu, by_cpu = machine.device == "cuda", machine.clock == "cpu"
@@ -142,7 +146,6 @@ class Job:
             return float(np.interp(moment, walls, seconds))
 
         walls, seconds = np.array(self._clock).T
-        self.examples_done()
         found = Measured(
             self._seconds,
             self._memory,
@@ -177,9 +180,6 @@ class Job:
             for process in (self._process, *self._process.children(recursive=True)) if self._process else ():
                 with suppress(psutil.Error):
                     act(process)
-
-    def _of_kind(self, kind: str) -> list[dict[str, Any]]:
-        return [event for event in self._events if event["event"] == kind]
 
 
 def run_in_turns(jobs: list[Job], machine: Machine) -> None:

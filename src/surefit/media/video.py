@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,8 +67,9 @@ class VideoReader:
 
 class VideoWriter:
     def __init__(self, path: Path, rate: Fraction, stack: ExitStack) -> None:
-        self._path, self._av = path, _pyav(path)
-        with writing(self._path, "the video", self._av.FFmpegError):
+        self._av = _pyav(path)
+        self._encoding = partial(writing, path, "the video", self._av.FFmpegError)
+        with self._encoding():
             self._container = self._av.open(f"file:{path.absolute()}", "w", format="mp4")
             codec = "libx264" if "libx264" in self._av.codecs_available else "mpeg4"
             self._stream = self._container.add_stream(codec, rate, options={"preset": "veryfast"})
@@ -75,14 +77,14 @@ class VideoWriter:
         stack.callback(self._close)
 
     def add(self, pixels: Pixels) -> None:
-        with writing(self._path, "the video", self._av.FFmpegError):
+        with self._encoding():
             if self._is_empty:  # The codecs need even sides.
                 self._stream.height, self._stream.width = (side + side % 2 for side in pixels.shape[:2])
                 self._is_empty = False
             self._container.mux(self._stream.encode(self._av.VideoFrame.from_ndarray(pixels, format="rgb24")))
 
     def _close(self) -> None:
-        with writing(self._path, "the video", self._av.FFmpegError), self._container:
+        with self._encoding(), self._container:
             if not self._is_empty:
                 self._container.mux(self._stream.encode())
 
