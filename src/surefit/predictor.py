@@ -9,7 +9,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from surefit.core.problems import Problem, refuse
+from surefit.core.problems import Problem, SurefitError, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.settings import Settings
 
@@ -113,5 +113,13 @@ class Predictor(ABC, Generic[SettingsT]):
 
 def groups_of(items: Iterable[T], count: int) -> Iterator[list[T]]:
     rest = iter(items)
-    while group := list(islice(rest, count)):
+    while True:
+        group: list[T] = []
+        try:
+            group.extend(islice(rest, count))
+        except SurefitError:  # What was read before the damage still counts.
+            yield from [group] if group else []
+            raise
+        if not group:
+            return
         yield group

@@ -205,6 +205,10 @@ class TrainTask(Task[SettingsT, CorpusT, ExampleT]):
     """Set by the engine. A training pass must then call each of the footprint's blocks as a module, once."""
     on_gpu = False
     """Set by the engine, before `build`."""
+    planned_device = "cpu"
+    """Set by the engine, before `build`: where another model that prepares the data may run."""
+    is_check = False
+    """Set by the engine. `check` only tries such a model, and does not wait for its work."""
     step = 0
     """Set by the engine: the update that is being made. It is 0 in the dry run."""
     blank_output_id = "output-blank"
@@ -322,6 +326,8 @@ class TaskSpec:
     predictor: str
     """The same for the `Predictor`. This one takes the model's folder first."""
     default_model: str
+    fallback_model: str | None = None
+    """Is trained in place of the default, if that cannot be downloaded."""
     model_types: tuple[str, ...] = ()
     """The `model_type` values, in a published model's config.json, that this task opens by default."""
     demo: str | None = None

@@ -23,7 +23,7 @@ from surefit.report.console import Console
 def export(
     model: Source, *, out: Source, format: str = "onnx", int8: bool = False, settings: Keys = None
 ) -> dict[str, Any]:
-    """Write a model as `onnx`, Whisper as `ct2`, or VITS as `piper`. Returns `files` and `difference`."""
+    """Write a model as `onnx`, Whisper or text as `ct2`, or VITS as `piper`. Returns `files` and `difference`."""
     with Console() as console:
         console.greet("export")
         return export_model(str(model), format, out, overrides({}, settings), console.reporter(), int8)
@@ -39,7 +39,7 @@ def export_model(
     if format.lower() == "ct2":
         return _export_ct2(opened, model, Path(out).expanduser(), int8, reporter)
     if format.lower() not in ("onnx", "piper"):
-        fix = "Use --format onnx for pose, CTC and voices, ct2 for Whisper, or piper for VITS."
+        fix = "Use --format onnx for pose, CTC and voices, ct2 for Whisper and text, or piper for VITS."
         raise refuse("export-unsupported", "--format", f"models cannot be exported as {format} yet", fix)
     if int8:
         raise refuse("setting-conflict", "--int8", "it is for --format ct2", "Leave it out.")
@@ -63,7 +63,7 @@ def _export_onnx(
         cause = (
             f"this {predictor.settings.task} model cannot be exported as ONNX yet; pose, CTC and voices can"
         )
-        fix = "For Whisper, give --format ct2. Use others with `surefit predict` or `surefit.load`."
+        fix = "For Whisper and text, give --format ct2. Use others with `surefit predict` or `surefit.load`."
         raise refuse("export-unsupported", model, cause, fix)
     properties = {
         "surefit": to_json({"surefit": __version__, "task": predictor.settings.task, **graph.metadata})
@@ -89,31 +89,37 @@ def _export_onnx(
 def _export_ct2(
     opened: Callable[[], Predictor], model: str, folder: Path, int8: bool, reporter: Reporter
 ) -> dict[str, Any]:
-    require_extra("ct2", "export", "exporting for faster-whisper")
+    require_extra("ct2", "export", "exporting for CTranslate2")
     check_writable(folder)
     if any((folder / name).exists() for name in (CARD, "model.safetensors", "pytorch_model.bin", "run.json")):
         raise refuse("out-unusable", folder, "this folder holds a model or a run", "Give --out a new folder.")
-    whisper = getattr(opened(), "seq2seq", None)
+    predictor = opened()
     from surefit.exporters import ct2
     from surefit.media.audio import read_audio
     from surefit.models.whisper.model import Whisper
     from surefit.tasks.demo_speech import SPEECH
+    from surefit.tasks.text.predictor import TextPredictor
 
-    if not isinstance(whisper, Whisper):
-        raise refuse(
-            "export-unsupported",
-            model,
-            "only Whisper can be exported as ct2 yet",
-            "Use --format onnx for pose and CTC models.",
-        )
+    whisper = getattr(predictor, "seq2seq", None)
+    if not isinstance(whisper, Whisper) and not isinstance(predictor, TextPredictor):
+        cause = "only Whisper and text models can be exported as ct2"
+        raise refuse("export-unsupported", model, cause, "Use --format onnx for pose, CTC and voices.")
     with _drafting(folder, reporter) as (draft, written):
-        ct2.write(whisper, draft / "model", int8, model)
-        reporter.phase("comparing it with PyTorch")
-        speech = read_audio(min(SPEECH.glob("clips/valid-*")), whisper.rate)
-        difference = ct2.compare(whisper, draft / "model", int8, speech, model)
+        if isinstance(predictor, TextPredictor):
+            directions = predictor.languages.directions
+            prefixes = [predictor.translator(direction).prefix for direction in directions]
+            ct2.write_text(predictor.text, directions, prefixes, draft / "model", int8, model)
+            reporter.phase("comparing it with PyTorch")
+            difference = ct2.compare_text(predictor.text, directions[0], draft / "model", int8, model)
+        elif whisper:
+            ct2.write_whisper(whisper, draft / "model", int8, model)
+            reporter.phase("comparing it with PyTorch")
+            speech = read_audio(min(SPEECH.glob("clips/valid-*")), whisper.rate)
+            difference = ct2.compare_whisper(whisper, draft / "model", int8, speech, model)
         for file in (draft / "model").iterdir():
             file.rename(draft / file.name)
-    return {"ok": True, "files": written, "inputs": ["audio"], "outputs": ["text"], "difference": difference}
+    inputs = ["audio" if whisper else "text"]
+    return {"ok": True, "files": written, "inputs": inputs, "outputs": ["text"], "difference": difference}
 
 
 @contextmanager

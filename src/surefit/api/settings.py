@@ -53,7 +53,10 @@ def training_settings(sources: Sequence[Source], *given: Layer) -> Settings:
         fix = f"Name one of {', '.join(task_names())} after the verb, or put `task:` in the settings file."
         raise refuse("unknown-task", "task", "no task is given", fix)
     spec = task_spec(task)
-    defaults = Layer({"model.name": spec.default_model, "run.out": f"runs/{task}"})
+    # With a fallback, the choice waits until it is known whether the default can be had.
+    defaults = Layer(
+        {"model.name": None if spec.fallback_model else spec.default_model, "run.out": f"runs/{task}"}
+    )
     settings = resolve(spec.settings, [defaults, *layers])
     if not (settings.data.train or settings.data.mix):
         cause = "no training data is given"

@@ -15,7 +15,8 @@ def export(
     out: Annotated[str, flag("--out", "PATH", "The file to write, or for ct2 the folder.")],
     keys: Keys = None,
     format: Annotated[
-        str, flag("--format", "NAME", "onnx for pose, CTC and voices; ct2 for Whisper; piper for VITS.")
+        str,
+        flag("--format", "NAME", "onnx for pose, CTC and voices; ct2 for Whisper and text; piper for VITS."),
     ] = "onnx",
     int8: Annotated[
         bool, typer.Option("--int8", help="ct2: a quarter of the size, and faster on a CPU.")

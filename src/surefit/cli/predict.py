@@ -85,8 +85,8 @@ def _speak_to_standard_output(
 
 
 def _result_line(result: Mapping[str, Any], names_input: bool) -> str:
-    if "audio" in result:
-        return printable(str(result["audio"]))
+    if file := result.get("audio") or result.get("document"):
+        return printable(str(file))
     if "text" not in result and "error" not in result:
         return to_json(result)
     text = printable(result.get("text", ""))

@@ -5,8 +5,10 @@ import importlib.util
 from surefit.core.problems import refuse
 
 _MODULES: dict[str, tuple[str, ...]] = {
+    "av": ("av",),
+    "sleap": ("av", "h5py"),
     "ct2": ("ctranslate2",),
-    "export": ("onnx", "onnxruntime", "onnxscript"),
+    "export": ("onnx", "onnx_ir", "onnxruntime", "onnxscript"),
     "phonemes": ("espeakng_loader", "phonemizer"),
     "uroman": ("uroman",),
     "parquet": ("pyarrow",),

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import shutil
 import sys
 import time
@@ -90,6 +91,12 @@ def write_json(path: Path, value: Any, *, durable: bool = True) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def as_text_cell(text: str) -> str:
+    """One line that a spreadsheet shows as text, not as a formula or the start of a quotation."""
+    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text
 
 
 def _finite(value: Any) -> Any:

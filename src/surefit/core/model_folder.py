@@ -1,5 +1,6 @@
 """Turning what the user calls a model (a run, a folder or a hub name) into a folder on this machine."""
 
+import hashlib
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,8 @@ CARD_FORMAT = 1
 RETIRED_MODEL = ".model.old"
 """Where a run's `model/` waits while a better one takes its place."""
 
+_WEIGHTS = (".safetensors", ".bin", ".pth", ".tar")
+_SAMPLES, _SAMPLE_BYTES = 64, 16_384
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
@@ -105,3 +108,22 @@ def warn_if_changed(name: str, reporter: Reporter) -> None:
             cause = f"{', '.join(damaged)} has changed or gone since surefit saved this model"
             fix = "Unless that was meant, copy the model again, or repeat its train command to restore it."
             reporter.problem(warning("model-damaged", folder, cause, fix))
+
+
+def fingerprint(name: str | None) -> str | None:
+    """Of a model on this machine. Samples of the weights are enough, since training changes them all over."""
+    if not name or not (path := Path(name)).is_absolute():
+        return None
+    digest = hashlib.sha256()
+    try:
+        folder = None if path.is_file() else locate_model(name, Reporter())
+        for file in (
+            sorted(each for each in folder.iterdir() if each.suffix in _WEIGHTS) if folder else [path]
+        ):
+            with file.open("rb") as weights:
+                for number in range(_SAMPLES):
+                    weights.seek(file.stat().st_size * number // _SAMPLES)
+                    digest.update(weights.read(_SAMPLE_BYTES))
+    except (SurefitError, OSError):
+        return None
+    return digest.hexdigest()

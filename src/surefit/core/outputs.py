@@ -23,12 +23,12 @@ class OutputFolder:
         self._written = WrittenFiles(path, self._record)
         self._stems: set[str] = set()
 
-    def stem_for(self, stem: str) -> str:
-        """With a number if another input had it first. Some file systems ignore case."""
+    def stem_for(self, stem: str, suffix: str = "") -> str:
+        """With a number if another input had it first, with this suffix. Some file systems ignore case."""
         stem = os.fsencode(stem)[:_LONGEST_STEM].decode(errors="ignore")
         stems = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        free = next(stem for stem in stems if stem.casefold() not in self._stems)
-        self._stems.add(free.casefold())
+        free = next(stem for stem in stems if (stem + suffix).casefold() not in self._stems)
+        self._stems.add((free + suffix).casefold())
         return free
 
     def write(self, name: str, text: str) -> Path:

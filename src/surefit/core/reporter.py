@@ -38,6 +38,10 @@ class Reporter:
         self.current.done += amount
         self.ticks += 1
 
+    def ticking(self) -> "Reporter":
+        """For a part of the current phase: its progress shows that work goes on, and changes nothing else."""
+        return _Ticking(self)
+
     def note(self, text: str) -> None:
         self.event("note", text=text)
 
@@ -47,3 +51,12 @@ class Reporter:
     def event(self, kind: str, /, **fields: Any) -> None:
         for listener in self.listeners:
             listener({"event": kind, **fields})
+
+
+class _Ticking(Reporter):
+    def __init__(self, outer: Reporter) -> None:
+        super().__init__(*outer.listeners)
+        self._outer = outer
+
+    def advance(self, amount: float = 1) -> None:
+        self._outer.advance(0)

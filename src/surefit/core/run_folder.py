@@ -4,7 +4,7 @@ import itertools
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from surefit.core.files import read_json, rename
+from surefit.core.files import as_text_cell, read_json, rename
 from surefit.core.model_folder import CARD, RETIRED_MODEL
 from surefit.core.problems import Problem, SurefitError, first_line, refuse, warning
 
@@ -48,6 +48,7 @@ class RunFolder:
         self.events = self.path / "events.jsonl"
         self.log = self.path / "log.txt"
         self.skipped = self.path / "skipped.tsv"
+        self.dropped = self.path / "dropped.tsv"
         self.summary = self.path / "summary.json"
         self.report = self.path / "report.html"
         self.config = self.path / "config.yaml"
@@ -60,7 +61,15 @@ class RunFolder:
     def _entries(self) -> list[Path]:
         """What a run has written, with its work first and the record that explains that work last."""
         work = (self.checkpoints, self.frozen, self.model, self.retired_model, self.candidates, self.damaged)
-        history = (self.samples, self.tensorboard, self.events, self.log, self.skipped, self.summary)
+        history = (
+            self.samples,
+            self.tensorboard,
+            self.events,
+            self.log,
+            self.skipped,
+            self.dropped,
+            self.summary,
+        )
         records = (self.config, self.report, self.data_record, self.record)
         return [path for path in (*work, *history, *records) if path.exists()]
 
@@ -198,6 +207,10 @@ class RunFolder:
         for leftover in (*drafts, self.retired_model, self.path / ".model"):
             shutil.rmtree(leftover, ignore_errors=True)
 
+    def note_dropped(self, rows: Iterable[Sequence[str]]) -> None:
+        with self.dropped.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines("\t".join(map(as_text_cell, cells)) + "\n" for cells in rows)
+
     def note_skipped(self, problems: Iterable[Problem], *, anew: bool = False) -> None:
         mode = "w" if anew or not self.skipped.exists() else "a"
         with self.skipped.open(mode, encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -205,16 +218,10 @@ class RunFolder:
                 file.write("where\tid\tcause\tfix\n")
             for problem in problems:
                 cells = (problem.where, problem.id, problem.cause, problem.fix)
-                file.write("\t".join(map(_cell, cells)) + "\n")
+                file.write("\t".join(map(as_text_cell, cells)) + "\n")
 
 
 def _starts_with(path: Path, start: bytes) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return file.read(len(start)) == start
     return False
-
-
-def _cell(text: str) -> str:
-    """One line that a spreadsheet shows as text, not as a formula or the start of a quotation."""
-    text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text

@@ -257,6 +257,8 @@ class Settings(Section):
     PREDICT_KEYS: ClassVar[tuple[str, ...]] = ()
     FORMAT_1_DEFAULTS: ClassVar[dict[str, Any]] = {}
     """Keys that are automatic now, with the default that format 1 stored for each."""
+    EARLIER_DEFAULTS: ClassVar[dict[str, Any]] = {}
+    """Keys that are automatic now, with a fixed default that runs of any format may have begun with."""
 
     @property
     def given(self) -> frozenset[str]:
@@ -315,6 +317,15 @@ def describes_the_model(key: str) -> bool:
         "translation_tier",
         "columns",
         "text",
+        "source_text",
+        "clean",
     )
-    of_the_run = ("model.name", "decode.lm", "decode.words", *(f"data.{name}" for name in of_the_data))
+    of_the_run = (
+        "model.name",
+        "model.teacher",
+        "model.reverse",
+        "decode.lm",
+        "decode.words",
+        *(f"data.{name}" for name in of_the_data),
+    )
     return key not in of_the_run and (section in ("model", "data") or section not in Settings.model_fields)

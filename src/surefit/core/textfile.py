@@ -59,9 +59,7 @@ def open_text(
 
 def read_text(path: Path, limit_bytes: int, encoding: str | None = None, *, warn: Warn | None = None) -> str:
     """The whole text, with every line ending as `\\n`. Cut it there, never with `str.splitlines`."""
-    if (size := file_size(path)) > limit_bytes:
-        cause = f"the file holds {show_bytes(size)}, and the limit is {show_bytes(limit_bytes)}"
-        raise refuse("file-too-large", path, cause, "Check that this is the file you meant.")
+    check_size(path, limit_bytes)
     with open_text(path, encoding, warn=warn) as file, reading(path):
         return file.read().replace("\r\n", "\n").replace("\r", " ")
 
@@ -142,6 +140,12 @@ def damaged_line(where: str) -> Problem:
     cause = "this line is damaged, or is in another encoding than the rest of the file"
     fix = "Retype the line and save the file as UTF-8. If data.encoding is set, check that it is right."
     return Problem("text-encoding", where, cause, fix)
+
+
+def check_size(path: Path, limit_bytes: int) -> None:
+    if (size := file_size(path)) > limit_bytes:
+        cause = f"the file holds {show_bytes(size)}, and the limit is {show_bytes(limit_bytes)}"
+        raise refuse("file-too-large", path, cause, "Check that this is the file you meant.")
 
 
 def file_size(path: Path) -> int:

@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Self
 
@@ -40,6 +40,14 @@ class Corpus(ABC):
     weights: NDArray[np.float32] | None = None
     """In a mix with unequal weights, how often an epoch shows each row."""
 
+    excluded: NDArray[np.bool_] | None = None
+    """Sound rows that the user asked to have left out, as by cleaning."""
+    first_synthetic: int | None = None
+    """From this row on, a model wrote the rows. They are never held out."""
+    recording_noun = "recording"
+    spares_long_recordings = True
+    """Whether a recording is held out whole even if it is far more than validation needs."""
+
     def __len__(self) -> int:
         return len(self.keys)
 
@@ -68,6 +76,14 @@ class Corpus(ABC):
         """If rows are spans of longer recordings: a number for each row's recording."""
         return None
 
+    def exclusions(self) -> Iterator[Sequence[str]]:
+        """A table of the excluded rows, its header first."""
+        return iter(())
+
+    def inputs(self, ids: Ids) -> list[NDArray[np.uint64]]:
+        """Hashes of these rows. Two rows overlap if any hash of one is a hash of the other."""
+        return [self.contents[ids]]
+
     def revert_to_format_1(self) -> None:  # noqa: B027
         """Know and read each row as a run of format 1 did, so that it resumes. Call this before any use."""
 
@@ -81,6 +97,6 @@ class Corpus(ABC):
             self.faults[example] = Problem(id, self.where(example), cause, fix)
 
     def usable(self) -> Ids:
-        good = np.ones(len(self), dtype=bool)
+        good = np.ones(len(self), dtype=bool) if self.excluded is None else ~self.excluded
         good[list(self.faults)] = False
         return np.flatnonzero(good).astype(np.int32)

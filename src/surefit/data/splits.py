@@ -14,7 +14,7 @@ from surefit.data.plan import Sizes, Stream, derived_rng
 _HELD_OUT_SHARE = 0.05
 _HELD_OUT_RANGE = (20, 1000)
 _MOST_HELD_OUT = 0.4
-_CHUNK = 1_000_000
+_CHUNK = 100_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,14 @@ class Subset:
 def hold_out(corpus: Corpus, note: Callable[[str], None] = lambda _: None) -> tuple[Subset, Subset]:
     """Split by the hash of each input, so that neither the seed nor the order of the rows matters,
     and copies of one input fall on the same side."""
-    ids = corpus.usable()
+    every = corpus.usable()
+    ids = every[every < (corpus.first_synthetic or len(corpus))]
+
+    def parted(held: NDArray[np.bool_]) -> tuple[Subset, Subset]:
+        return Subset.of(corpus, np.concatenate([ids[~held], every[len(ids) :]])), Subset.of(
+            corpus, ids[held]
+        )
+
     if len(ids) < 2:
         cause = "one usable row cannot be split into training and validation data"
         raise refuse("empty-dataset", corpus.name, cause, "Add rows, or give --valid.")
@@ -54,45 +61,54 @@ def hold_out(corpus: Corpus, note: Callable[[str], None] = lambda _: None) -> tu
     count = min(max(round(len(ids) * _HELD_OUT_SHARE), fewest), most, max(len(ids) // 10, 1))
     hashes = corpus.contents[ids]
     if (recordings := corpus.recordings()) is not None and (
-        held := _by_recording(recordings[ids], hashes, count, note)
+        held := _by_recording(corpus, recordings[ids], hashes, count, note)
     ).any():
-        return Subset.of(corpus, ids[~held]), Subset.of(corpus, ids[held])
+        return parted(held)
     held = hashes <= np.partition(hashes, count - 1)[count - 1]
     if held.sum() > min(2 * count, len(ids) - 1):  # Mostly copies, so some must be parted.
         held[np.flatnonzero(held)[count:]] = False
-    return Subset.of(corpus, ids[~held]), Subset.of(corpus, ids[held])
+    return parted(held)
 
 
 def _by_recording(
-    recordings: NDArray[np.uint64], hashes: NDArray[np.uint64], count: int, note: Callable[[str], None]
+    corpus: Corpus,
+    recordings: NDArray[np.uint64],
+    hashes: NDArray[np.uint64],
+    count: int,
+    note: Callable[[str], None],
 ) -> NDArray[np.bool_]:
     """Neighbouring spans share their voice, room and words, so a model would score too well on them."""
     _, of_row, sizes = np.unique(recordings, return_inverse=True, return_counts=True)
     marks = np.full(len(sizes), np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(marks, of_row, hashes)
     is_held, total, by_size = np.zeros(len(sizes), dtype=bool), 0, np.lexsort((marks, sizes))
-    most = min(max(2 * count, int(sizes.min())), _MOST_HELD_OUT * len(hashes))
+    most = min(max(2 * count, int(sizes.min()) * corpus.spares_long_recordings), _MOST_HELD_OUT * len(hashes))
     for recording in np.argsort(marks).tolist():
         if total < count and total + sizes[recording] <= most:
             is_held[recording], total = True, total + sizes[recording]
     if 2 * total >= count:
-        note(f"The validation data is {counted(int(is_held.sum()), 'whole recording')}.")
+        note(f"The validation data is {counted(int(is_held.sum()), f'whole {corpus.recording_noun}')}.")
         return is_held[of_row]
-    note("No recording can be spared whole, so the validation data is the last part of the longest.")
+    note(
+        f"No {corpus.recording_noun} can be spared whole, so the validation data is the last part of the "
+        "longest."
+    )
     held = np.zeros(len(hashes), dtype=bool)
     held[np.flatnonzero(of_row == by_size[-1])[-count:]] = True
     return held
 
 
 def overlap(train: Subset, valid: Subset) -> Problem | None:
-    wanted = valid.corpus.contents[valid.ids]
+    wanted = np.stack(valid.corpus.inputs(valid.ids))
     distinct = np.unique(wanted[wanted != 0])
     twins = np.full(len(distinct), -1)
     for start in range(0, len(train), _CHUNK):
         ids = train.ids[start : start + _CHUNK]
-        found, places = _find(train.corpus.contents[ids], distinct)
-        twins[places[found]] = ids[found]
-    found, places = _find(wanted, distinct[twins >= 0])
+        for hashes in train.corpus.inputs(ids):
+            found, places = _find(hashes, distinct)
+            twins[places[found]] = ids[found]
+    by_hash, places = _find(wanted, distinct[twins >= 0])
+    found, places = by_hash.any(axis=0), places[by_hash.argmax(axis=0), np.arange(len(valid))]
     if not found.any():
         return None
     first = int(np.argmax(found))
@@ -111,6 +127,6 @@ def _find(
 ) -> tuple[NDArray[np.bool_], NDArray[np.intp]]:
     """Whether each value is in a sorted array, and where."""
     if not len(among):
-        return np.zeros(len(values), dtype=bool), np.zeros(len(values), dtype=np.intp)
+        return np.zeros(values.shape, dtype=bool), np.zeros(values.shape, dtype=np.intp)
     places = np.minimum(np.searchsorted(among, values), len(among) - 1)
     return among[places] == values, places

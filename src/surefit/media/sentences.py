@@ -1,4 +1,4 @@
-"""Whether a full stop ends a sentence, or only an abbreviation."""
+"""Where sentences end, in any script, and which full stops end only an abbreviation."""
 
 import regex
 
@@ -23,11 +23,40 @@ _BEFORE_A_NUMBER = _words("""
 _OPENS_A_SENTENCE = _words("""
     the a he she it they we i you this that these those there then but and so his her their our my its what
     who why how when where if in on at as after now yes der die das er sie es wir ich el la los le les il
-    elle
+    elle an ein eine einer two three some several zwei drei
 """)
 _LOOKS_SHORTENED = regex.compile(r"\p{Lu}|(\p{L}\.)+\p{L}|[B-DF-HJ-NP-TV-XZ][b-df-hj-np-tv-xz]+")
 """An initial, letters with stops between them, or a name without a vowel."""
 _EDGE_MARKS = regex.compile(r"^\W+|\W+$")
+
+
+_CLOSERS = r"""[\p{Pe}\p{Pf}\p{Pi}"']*+"""
+# Only some marks need a space after them: a full stop is also inside numbers and addresses.
+_ENDING = regex.compile(
+    rf"(?<![.!?…])[.!?…]++{_CLOSERS}(?:\s[»›])?+(?P<gap>\s++)"
+    rf"|[[\p{{STerm}}།༎។៕]--[.!?․﹒．]]++[\p{{Pe}}\p{{Pf}}]*+(?P<gap>\s*+)"
+    rf"|(?<=[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}])[!?．]++(?P<gap>)(?=\p{{L}})"
+    rf"|(?<=\p{{Greek}});(?P<gap>\s++)",
+    regex.V1,
+)
+_CONTEXT = 40
+
+
+def sentence_starts(text: str) -> list[int]:
+    """Where each sentence but the first begins."""
+    starts, has_capitals = [0], text != text.lower()
+    for ending in _ENDING.finditer(text):
+        stop, start = ending.span("gap")
+        if start == len(text):
+            break
+        word = text[max(stop - _CONTEXT, starts[-1]) : stop].rsplit(maxsplit=1)[-1]
+        following = text[start : start + _CONTEXT].split(maxsplit=1)[0]
+        goes_on = has_capitals and following[0].islower() and word[-1] not in "。！？।॥"
+        is_ordinal = regex.fullmatch(r"\d\d?\.", word) and following.lower() not in _OPENS_A_SENTENCE
+        is_quoted = word[-1] in "」』" and following[0] in "とっ"
+        if not (goes_on or is_ordinal or is_quoted or is_abbreviation(word, following)):
+            starts.append(start)
+    return starts[1:]
 
 
 def is_abbreviation(word: str, following: str) -> bool:

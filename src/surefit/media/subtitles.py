@@ -70,14 +70,19 @@ def cues(words: Iterable[Timed]) -> list[Timed]:
 def render(subtitles: Sequence[Timed], format: Format) -> str:
     if format == "vtt":
         return "WEBVTT\n\n" + "".join(
-            f"{_clock(start, '.')} --> {_clock(end, '.')}\n{html.escape(text, quote=False)}\n\n"
+            f"{_clock(start, '.')} --> {_clock(end, '.')}\n{as_cue_text(text, format)}\n\n"
             for text, start, end in subtitles
         )
-    # SubRip has no escapes, and its players obey <tags> and {\codes}, so those get look-alikes.
-    plain = str.maketrans("<>{}", "‹›()")
     return "".join(
-        f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{text.translate(plain)}\n\n"
+        f"{number}\n{_clock(start, ',')} --> {_clock(end, ',')}\n{as_cue_text(text, format)}\n\n"
         for number, (text, start, end) in enumerate(subtitles, 1)
+    )
+
+
+def as_cue_text(text: str, format: Format) -> str:
+    """SubRip has no escapes, and its players obey <tags> and {\\codes}, so those get look-alikes."""
+    return (
+        html.escape(text, quote=False) if format == "vtt" else text.translate(str.maketrans("<>{}", "‹›()"))
     )
 
 

@@ -1,6 +1,6 @@
 """Reading and writing video frames, through PyAV."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from functools import partial
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surefit.core.extras import require_extra
 from surefit.core.files import writing
 from surefit.core.problems import first_line, refuse
 from surefit.core.textfile import file_size
@@ -49,14 +50,15 @@ class VideoReader:
         self.length: int = self._stream.frames
         """The number of frames, or 0 if the file does not say."""
 
-    def frames(self) -> Iterator[tuple[float, Pixels]]:
-        """Each frame's time and pixels. A phone's rotation is applied."""
+    def frames(self, wanted: Callable[[int], bool] = lambda _: True) -> Iterator[tuple[float, Pixels]]:
+        """The time and pixels of each frame whose number is `wanted`. A phone's rotation is applied."""
         number = -1
         with self._decoding():
             for number, frame in enumerate(self._container.decode(self._stream)):
-                turns = round(getattr(frame, "rotation", 0) / 90)
-                pixels = np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), turns))
-                yield float(number / self.rate) if frame.time is None else frame.time, pixels
+                if wanted(number):
+                    turns = round(getattr(frame, "rotation", 0) / 90)
+                    pixels = np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), turns))
+                    yield float(number / self.rate) if frame.time is None else frame.time, pixels
             if number < 0:
                 raise ValueError("it has no frames")
 
@@ -103,9 +105,7 @@ class VideoWriter:
 
 
 def _pyav(path: Path) -> Any:
-    try:
-        import av
-    except ImportError:
-        fix = 'Run `pip install "surefit[av]"`, or save the frames as images.'
-        raise refuse("extra-missing", path, "reading video needs the extra `av`", fix) from None
+    require_extra("av", path, "video")
+    import av
+
     return av

@@ -1,4 +1,4 @@
-"""Images labelled with boxes and keypoints, in YOLO's form or COCO's."""
+"""Images labelled with boxes and keypoints, as labelling tools, YOLO and COCO save them."""
 
 import os
 import re
@@ -8,8 +8,10 @@ from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.data.pose.corpus import Listing, Objects, PoseCorpus, Query
 from surefit.data.pose.data_yaml import YAML_SUFFIXES, DataYaml
+from surefit.data.pose.derived_boxes import derive_boxes
 from surefit.data.pose.doubts import confidence_doubt, mirror_doubt, settle_boxes
 from surefit.data.pose.formats import FORMATS
+from surefit.data.pose.formats.labelme import is_labelme
 from surefit.data.pose.mirror import describe_mirror
 from surefit.data.pose.scan import scan_images
 from surefit.data.pose.skeleton import Skeleton
@@ -17,7 +19,9 @@ from surefit.data.pose.skeleton import Skeleton
 __all__ = ["Objects", "PoseCorpus", "PoseReader", "Skeleton", "describe_mirror"]
 
 _SPLIT_NAMES = {"train": ("train",), "valid": ("val", "valid"), "test": ("test", "val", "valid")}
-_WHAT_DATA_IS = "Give a data.yaml, a COCO json file, a folder of images or a file that lists them."
+_WHAT_DATA_IS = (
+    "Give a DeepLabCut, SLEAP, CVAT, LabelMe or Label Studio project, a data.yaml or a COCO json file."
+)
 
 
 class PoseReader:
@@ -46,6 +50,7 @@ class PoseReader:
     def _checked(self, listing: Listing, split: str) -> PoseCorpus:
         images = [entry.image for entry in listing.entries]
         corpus = PoseCorpus(listing, scan_images(listing.name, images, self._reporter))
+        derive_boxes(corpus, self._reporter)
         mirror = mirror_doubt(listing) if split == "train" else None
         for doubt in filter(None, (mirror, confidence_doubt(listing), settle_boxes(listing, corpus))):
             self._reporter.problem(doubt)
@@ -66,11 +71,16 @@ def _within(folder: Path, split: str) -> Path | None:
             f"{name}*",
             f"{name}/*coco*",
         ):
-            if files := sorted(path for path in folder.glob(f"{pattern}.json") if path.name[0] != "."):
+            files = sorted(path for path in folder.glob(f"{pattern}.json") if path.name[0] != ".")
+            if files and not is_labelme(files[0]):
                 return files[0]
         for images in (folder / "images" / name, folder / name):
             if images.is_dir():
                 return images
+        if projects := [
+            path for end in ("slp", "pkg.slp", "xml") if (path := folder / f"{name}.{end}").is_file()
+        ]:
+            return projects[0]
     return next(iter(sorted(folder.glob("[!.]*coco*.json"))), None)
 
 

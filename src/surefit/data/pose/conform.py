@@ -17,12 +17,14 @@ _SAME_LABELS = "Label all the data alike. To learn new labels, train on them wit
 def conform(corpus: "PoseCorpus", ours: Skeleton) -> None:
     """Renumber the corpus's labels as the model numbers them: by name where both have names."""
     theirs = corpus.skeleton
-    if len(theirs.keypoints) != len(ours.keypoints):
-        cause = f"it has {len(theirs.keypoints)} keypoints, but the model has {len(ours.keypoints)}"
+    count, names = len(theirs.keypoints), set(ours.keypoints)
+    by_name = len(set(theirs.keypoints) & names) == count and len(names) == len(ours.keypoints)
+    # Where names come from the labels themselves, a keypoint that nobody placed has none.
+    if count != len(ours.keypoints) and not (by_name and is_named(theirs.keypoints)):
+        cause = f"it has {count} keypoints, but the model has {len(ours.keypoints)}"
         raise refuse("pose-keypoint-count", corpus.name, cause, _SAME_LABELS)
-    order = list(range(len(ours.keypoints)))
-    if theirs.keypoints != ours.keypoints and sorted(theirs.keypoints) == sorted(set(ours.keypoints)):
-        order = [theirs.keypoints.index(name) for name in ours.keypoints]
+    own = {name: place for place, name in enumerate(theirs.keypoints)}
+    order = [own.get(name, count) for name in ours.keypoints] if by_name else list(range(count))
     numbers = np.arange(len(theirs.classes))
     lone = len(theirs.classes) == len(ours.classes) == 1
     if is_named(theirs.classes) and is_named(ours.classes) and theirs.classes != ours.classes and not lone:
@@ -33,6 +35,7 @@ def conform(corpus: "PoseCorpus", ours: Skeleton) -> None:
         if (unknown := classes >= len(ours.classes)).any():
             cause = f"the model has no class {theirs.classes[objects.classes[unknown][0]]}"
             corpus.reject(row, "pose-label-invalid", cause, _SAME_LABELS)
-        corpus.objects[row] = replace(objects, classes=classes, points=objects.points[:, order])
-    sigmas = tuple(theirs.sigmas[k] for k in order) if theirs.sigmas else ours.sigmas
+        points = np.pad(objects.points, ((0, 0), (0, 1), (0, 0)))[:, order]
+        corpus.objects[row] = replace(objects, classes=classes, points=points)
+    sigmas = tuple(theirs.sigmas[k] for k in order) if theirs.sigmas and count not in order else ours.sigmas
     corpus.skeleton = replace(ours, sigmas=sigmas)

@@ -17,6 +17,8 @@ from surefit.data.pose.skeleton import Skeleton
 from surefit.media.image import Size
 
 Floats = NDArray[np.float64]
+ABSENT = -1
+"""The visibility of a keypoint that is known not to be in the picture."""
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,9 @@ class Objects:
 
     classes: NDArray[np.int64]
     boxes: Floats
-    """Left, top, right and bottom."""
+    """Left, top, right and bottom. In a listing they are NaN if they are to follow from the keypoints."""
     points: Floats
-    """For each object and keypoint: x, y, and 0 if it is unlabelled, 1 if hidden or 2 if visible."""
+    """For each object and keypoint: x, y, and 0 if unlabelled, 1 if hidden, 2 if visible, or `ABSENT`."""
     areas: Floats
     """The area of the object itself, or 0 if only its box is known."""
     crowds: NDArray[np.bool_]
@@ -53,6 +55,14 @@ class Objects:
     def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Objects":
         return Objects(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
+    @property
+    def labelled(self) -> NDArray[np.bool_]:
+        return self.points[..., 2] > 0
+
+    @property
+    def lengths(self) -> Floats:
+        return (self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1)
+
     def stretched(self, x: float, y: float) -> "Objects":
         return replace(
             self, boxes=self.boxes * (x, y, x, y), points=self.points * (x, y, 1), areas=self.areas * x * y
@@ -75,6 +85,10 @@ class Entry:
     """Whether its visibilities were made from a model's confidences."""
     format_1_objects: Objects | None = None
     """The labels as a run of format 1 read them, if that was otherwise."""
+    video: str | None = None
+    """What it is a frame of. The frames of one video are listed in their order."""
+    content: int | None = None
+    """Stands for the image's bytes, where those depend on the library that cut it from a video."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +108,8 @@ class Listing:
     entries: list[Entry]
     boxes: Convention
     """What the format means by a box's four numbers."""
+    unlabelled_is_absent: bool = True
+    """Whether the format's custom is to label every keypoint that is in the picture."""
 
 
 @dataclass(frozen=True)
@@ -105,9 +121,14 @@ class Found:
 
 
 class PoseCorpus(Corpus):
+    recording_noun = "video"
+    spares_long_recordings = False
+
     def __init__(self, listing: Listing, images: Sequence[Found | Problem]) -> None:
         self.name, self.skeleton, entries = listing.name, listing.skeleton.completed(), listing.entries
         self.images = [entry.image for entry in entries]
+        self.videos = [entry.video for entry in entries]
+        self.unlabelled_is_absent = listing.unlabelled_is_absent
         self._places = [entry.where for entry in entries]
         self.sizes = np.ones(len(entries), np.float32)
         self.keys = np.array(list(map(_key, entries)), np.uint64)
@@ -119,9 +140,10 @@ class PoseCorpus(Corpus):
         """In the pixels of the upright image."""
         for row, (entry, found) in enumerate(zip(entries, images, strict=True)):
             if isinstance(found, Problem):
-                self.faults[row] = found.at(entry.where)
+                is_explained = entry.fault and entry.fault.id in ("image-missing", "video-unreadable")
+                self.faults[row] = self.faults[row] if is_explained else found.at(entry.where)
             else:
-                self.contents[row], self.image_sizes[row] = found.content, found.size
+                self.contents[row], self.image_sizes[row] = entry.content or found.content, found.size
                 self._fit_labels(row, entry.extent or found.size, found.size)
 
     def joined(self, others: Sequence["PoseCorpus"]) -> "PoseCorpus":
@@ -130,12 +152,18 @@ class PoseCorpus(Corpus):
         for other in others:
             conform(other, self.skeleton)
         whole.join_rows(parts)
-        for name in ("images", "_places", "image_sizes", "objects"):
+        for name in ("images", "videos", "_places", "image_sizes", "objects"):
             setattr(whole, name, [item for part in parts for item in getattr(part, name)])
         return whole
 
     def where(self, example: int) -> str:
         return self._places[example]
+
+    def recordings(self) -> NDArray[np.uint64] | None:
+        if not any(self.videos):
+            return None
+        named = zip(self.videos, self.contents.tolist(), strict=True)
+        return np.array([row_hash(video) if video else content for video, content in named], np.uint64)
 
     def revert_to_format_1(self) -> None:
         self.keys = self._format_1_keys

@@ -34,7 +34,7 @@ def mirror_doubt(listing: Listing) -> Problem | None:
     if not given and pairing.has_pairs and pairing.doubtful:
         unsure = listed([names[place] for place in pairing.doubtful])
         cause = f"images are not mirrored, as the names do not show what these become in a mirror: {unsure}"
-        fix = "Name each pair like left_paw and right_paw, or give flip_idx in data.yaml."
+        fix = "Name each pair like left_paw and right_paw, or mark the pairs (flip_idx in a data.yaml)."
         return warning("pose-flip-index", listing.name, cause, fix)
     return None
 

@@ -1,9 +1,10 @@
 """An object that a model found, as plain data."""
 
+from collections.abc import Iterable
 from typing import Any
 
 Instance = dict[str, Any]
-"""Has `class`, `name`, `score`, `box` and `keypoints`."""
+"""Has `class`, `name`, `score`, `box` and `keypoints`, and in a video `track`."""
 
 
 def coco_result(instance: Instance, image_id: int | str, category_id: int) -> dict[str, Any]:
@@ -17,6 +18,8 @@ def coco_result(instance: Instance, image_id: int | str, category_id: int) -> di
     }
 
 
-def scaled(instance: Instance, factor: float) -> Instance:
-    keypoints = [[x * factor, y * factor, score] for x, y, score in instance["keypoints"]]
-    return instance | {"box": [value * factor for value in instance["box"]], "keypoints": keypoints}
+def scaled(instance: Instance, factor: float, shift: Iterable[float] = (0, 0)) -> Instance:
+    right, down = shift
+    keypoints = [[x * factor + right, y * factor + down, score] for x, y, score in instance["keypoints"]]
+    box = [value * factor + by for value, by in zip(instance["box"], (right, down) * 2, strict=True)]
+    return instance | {"box": box, "keypoints": keypoints}

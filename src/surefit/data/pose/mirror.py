@@ -77,7 +77,7 @@ def contradictions(names: Sequence[str], mirror: Sequence[int]) -> list[int]:
 def describe_mirror(names: Sequence[str], mirror: Sequence[int]) -> str:
     """For the plan, since a mirror changes labels."""
     if not mirror:
-        return "Images are not mirrored, as the left-right pairs (flip_idx) are not known for sure."
+        return "Images are not mirrored, as the left-right pairs are not known for sure."
     pairs = [f"{names[place]} with {names[twin]}" for place, twin in enumerate(mirror) if place < twin]
     single = [names[place] for place, twin in enumerate(mirror) if place == twin]
     swaps = ", ".join(pairs) or "no keypoints"

@@ -7,6 +7,8 @@ from surefit.data.pose.mirror import contradictions, mirror_by_name, words_of
 
 MOST_KEYPOINTS = 1000
 MOST_CLASSES = 10_000
+SINGLE = "single"
+"""DeepLabCut's name for the keypoints that occur once in a frame and belong to no animal. It is a class."""
 DEFAULT_SIGMA = 0.07
 """About the mean of COCO's."""
 
@@ -32,6 +34,12 @@ class Skeleton:
     sigmas: tuple[float, ...] = ()
     category_ids: tuple[int, ...] = ()
     """Each class's id in the COCO file that it came from."""
+
+    parts: tuple[tuple[int, ...], ...] = ()
+    """The keypoints that each class has. Empty if every class has all."""
+
+    def parts_of(self, number: int) -> tuple[int, ...]:
+        return self.parts[number] if self.parts else tuple(range(len(self.keypoints)))
 
     def completed(self) -> "Skeleton":
         """With what follows from the names. Seventeen unnamed points on a person are COCO's."""

@@ -1,19 +1,30 @@
-"""Text corpora: one sentence a line, in a file for each language or in a table."""
+"""Text corpora: one sentence a line, in a file for each language, a table or a translation memory."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from surefit.core.problems import Problem, SurefitError, collecting, refuse
+from surefit.core.problems import Problem, SurefitError, bounded, collecting, refuse
 from surefit.core.reporter import Reporter
+from surefit.core.units import counted
 from surefit.data.text.corpus import Part, Query, TextCorpus
-from surefit.data.text.files import SPLIT_NAMES, Source, direction_files, language_file, settled, shown
+from surefit.data.text.files import (
+    SPLIT_NAMES,
+    Source,
+    direction_files,
+    language_file,
+    memories_in,
+    names_both,
+    settled,
+    shown,
+)
 from surefit.data.text.formats import FORMATS
 from surefit.data.text.languages import Direction, Language
 from surefit.data.text.lines import read_lines
 
 __all__ = ["Part", "TextCorpus", "read_monolingual", "read_parallel", "validation_source"]
 
+_LACKING = ("data-path-missing", "language-tag-wrong", "table-columns", "empty-dataset")
 Key = TypeVar("Key")
 
 
@@ -30,11 +41,49 @@ def read_monolingual(
 
 
 def read_parallel(
-    source: Source, split: str, directions: Sequence[Direction], encoding: str | None, reporter: Reporter
+    source: Source,
+    split: str,
+    directions: Sequence[Direction],
+    encoding: str | None,
+    reporter: Reporter,
+    is_mixed: bool = False,
 ) -> TextCorpus:
-    source, query = settled(source), Query(split, directions, encoding, reporter)
-    part = next(reader for format in FORMATS if (reader := format(source, query)))
-    return _corpus(source, directions, part)
+    """A corpus that `is_mixed` with others need have only some of the directions."""
+    source = settled(source)
+
+    def read(source: Source, wanted: Sequence[Direction]) -> TextCorpus:
+        query = Query(split, wanted, encoding, reporter)
+        return _corpus(
+            source, wanted, next(reader for format in FORMATS if (reader := format(source, query)))
+        )
+
+    def read_some(source: Source) -> list[Part]:
+        try:
+            return list(read(source, directions).parts)
+        except SurefitError as error:
+            if any(problem.id not in _LACKING for problem in error.problems):
+                raise
+            parts: list[Part] = []
+            for direction in (each for each in directions if names_both(source, each)):
+                with collecting([]):
+                    parts += read(source, [direction]).parts
+            if len(parts) == len(directions):  # Then nothing in it says which it has.
+                raise
+            lacking.extend(error.problems if not parts else ())
+            return parts
+
+    lacking: list[Problem] = []
+    files = memories_in(source, split)
+    if not files and not (is_mixed and directions[1:]):
+        return read(source, directions)
+    if not (parts := [part for each in files or [source] for part in read_some(settled(each))]):
+        raise SurefitError(*bounded(lacking))
+    if files:
+        used = len({part.source.path for part in parts})
+        reporter.note(f"{shown(source)}: {used:,} of its {counted(len(files), 'file')} have these languages")
+    if len(own := dict.fromkeys(str(part.direction) for part in parts)) < len(directions):
+        reporter.note(f"{shown(source)} has only {', '.join(own)}")
+    return TextCorpus(shown(source), parts)
 
 
 def validation_source(source: Source, languages: Sequence[Language | Direction]) -> Path | None:

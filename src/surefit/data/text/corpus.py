@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,22 @@ from numpy.typing import NDArray
 from surefit.core.problems import Problem, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
-from surefit.data.corpus import Corpus
+from surefit.data.corpus import Corpus, Ids
 from surefit.data.records import Records
 from surefit.data.text.languages import Direction, Language
 from surefit.data.text.lines import Lines
 
 _CHUNK = 1 << 18
+REASONS = (
+    "",
+    "a duplicate of an earlier pair",
+    "the target is a copy of the source",
+    "the source is in another script",
+    "the target is in another script",
+    "the source is in another language",
+    "the target is in another language",
+    "the lengths do not match",
+)
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -28,6 +38,11 @@ class Part:
 
     tokens: tuple[Records, Records]
     """The source's and the target's token ids by line, once a task has measured the corpus."""
+    taught: Lines | None = None
+    """A teacher's translations, which training sees in place of the targets."""
+    taught_tokens: Records | None = None
+    given: Lines | None = None
+    """If a model wrote one side: the other, by which alone the rows are known."""
 
     def __init__(self, direction: Direction, source: Lines, target: Lines) -> None:
         self.direction, self.source, self.target = direction, source, target
@@ -59,6 +74,9 @@ class Part:
     def line(self, row: int) -> int:
         return row + int(self._rows_before_gaps.searchsorted(row, "right"))
 
+    def lines(self, rows: NDArray[np.integer]) -> NDArray[np.int64]:
+        return rows + self._rows_before_gaps.searchsorted(rows, "right")
+
     def by_row(self, by_line: NDArray[np.int32]) -> NDArray[np.int32]:
         by_line = by_line[: self._lines]
         return np.delete(by_line, self._gaps) if len(self._gaps) else by_line
@@ -74,6 +92,8 @@ class Part:
         """A pair has one key in both directions, so that holding it out holds out its reverse too."""
         source, target = self.direction
         one, other = self.sides if source.name <= target.name else reversed(self.sides)
+        if self.given:
+            one = other = self.given
         for first in range(0, self._lines, _CHUNK):
             count = min(_CHUNK, self._lines - first)
             gaps = self._gaps[slice(*self._gaps.searchsorted([first, first + count]))]
@@ -92,6 +112,9 @@ class Query:
 
 
 class TextCorpus(Corpus):
+    reasons: NDArray[np.uint8]
+    """Why cleaning excluded each row, as a place in `REASONS`."""
+
     def __init__(self, name: str, parts: Sequence[Part]) -> None:
         self.name, self.parts = name, parts
         self.starts = [0, *accumulate(map(len, parts))]
@@ -110,6 +133,38 @@ class TextCorpus(Corpus):
         return TextCorpus(
             ", ".join(each.name for each in corpora), [part for each in corpora for part in each.parts]
         )
+
+    def add_synthetic(self, parts: Sequence[Part], weight_of_the_rest: float) -> None:
+        whole, count = TextCorpus(self.name, [*self.parts, *parts]), len(self)
+        weights = np.ones(len(whole), np.float32)
+        weights[:count] = weight_of_the_rest * (1 if self.weights is None else self.weights)
+        self.parts, self.starts, self.sizes, self.faults = (
+            whole.parts,
+            whole.starts,
+            whole.sizes,
+            whole.faults,
+        )
+        self.keys = self.contents = whole.keys
+        self.weights, self.first_synthetic = weights, count
+        if self.excluded is not None:
+            self.excluded = np.pad(self.excluded, (0, len(whole) - count))
+
+    def inputs(self, ids: Ids) -> list[NDArray[np.uint64]]:
+        """Each side's sentence, since a model that has seen either has seen too much."""
+        hashes = np.zeros((2, len(ids)), np.uint64)
+        for part, (start, stop) in zip(self.parts, pairwise(self.starts), strict=True):
+            if len(own := np.flatnonzero((ids >= start) & (ids < stop))):
+                lines = part.lines(ids[own] - start)
+                first = int(lines.min())
+                for row, side in zip(hashes, part.sides, strict=True):
+                    row[own] = side.hashes(first, int(lines.max()) + 1 - first)[lines - first]
+        return list(hashes)
+
+    def exclusions(self) -> Iterator[Sequence[str]]:
+        yield "where", "reason", "source", "target"
+        for example in np.flatnonzero(self.reasons).tolist():
+            part, line = self.locate(example)
+            yield self.where(example), REASONS[self.reasons[example]], part.source[line], part.target[line]
 
     def texts(self) -> list[tuple[Language, Lines]]:
         """Each file or column once, though several directions may use it."""

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
+from surefit.data.files import files_under
 from surefit.data.table import TABLE_SUFFIXES
+from surefit.data.text.archives import holder_of, is_zip, members, plain_name, suffix_of
 from surefit.data.text.languages import UNNAMED, Direction, Language, matches, parse_language
 
 Source = Path | list[Path]
@@ -17,6 +19,8 @@ SPLIT_NAMES = {
     "valid": ("valid", "dev", "val", "validation"),
     "test": ("test", "devtest", "valid", "dev", "val", "validation"),
 }
+MEMORY_SUFFIXES = (".tmx", ".xlf", ".xliff", ".sdlxliff", ".mqxliff", ".po")
+_WHOLE_CORPORA = {*TABLE_SUFFIXES, *MEMORY_SUFFIXES, ".parquet"} - {".txt"}
 _PLACEHOLDER = "{lang}"
 _SIDES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
 
@@ -25,7 +29,11 @@ def settled(source: Source) -> Source:
     """A list of files, even of one, or else a prefix, a folder or a pattern."""
     if isinstance(source, list):
         return settled(source[0]) if len(source) == 1 else source
-    if source.is_file():
+    if is_zip(source):
+        inside = members(source)
+        wholes = [path for path in inside if suffix_of(path) in _WHOLE_CORPORA]
+        return wholes or inside if len(wholes or inside) == 1 else source
+    if holder_of(source).is_file() and (holder_of(source) == source or source in members(holder_of(source))):
         return [source]
     paths = [Path(part) for part in str(source).split(",")]
     return paths if paths[0].is_file() else source
@@ -33,9 +41,26 @@ def settled(source: Source) -> Source:
 
 def is_whole_corpus(path: Path, may_be_table: bool) -> bool:
     """As against the lines of one language, or a mistyped name."""
-    if path.is_file():
-        return may_be_table and path.suffix.lower() in set(TABLE_SUFFIXES) - {".txt"}
-    return bool(_candidates(path, "train"))
+    if path.is_file() and not is_zip(path):
+        return may_be_table and suffix_of(path) in _WHOLE_CORPORA
+    return bool(_candidates(path, "train") or memories_in(path, "train"))
+
+
+def memories_in(source: Source, split: str) -> list[Path]:
+    """The translation memories in a folder or a zip file, unless it has files named for its splits."""
+    if isinstance(source, list) or not (source.is_dir() or is_zip(source)):
+        return []
+    if named := next(filter(None, (_starting_with(source, f"{name}.") for name in SPLIT_NAMES[split])), None):
+        paths = list(named.values())
+    else:
+        paths = members(source) if is_zip(source) else files_under(source, bool)
+    memories = [path for path in paths if suffix_of(path) in MEMORY_SUFFIXES]
+    has_lines = any(
+        parse_language(suffix_of(path)[1:]) and len(suffix_of(path)) == 3
+        for path in paths
+        if suffix_of(path) not in (".po", ".mo", ".md", ".py", ".js")
+    )
+    return [] if has_lines else memories
 
 
 def shown(source: Source) -> str:
@@ -87,22 +112,34 @@ def _candidates(source: Path, split: str) -> dict[str, Path]:
         pattern = re.compile(re.escape(pieces[0]) + "(.+)" + r"\1".join(map(re.escape, pieces[1:])))
         paths = sorted(glob.glob("*".join(map(glob.escape, pieces))))  # noqa: PTH207
         return {match[1]: Path(path) for path in paths if (match := pattern.fullmatch(path))}
-    if not source.is_dir():
+    if not source.is_dir() and not is_zip(source):
         return _starting_with(source.parent, source.name.rstrip(".") + ".")
     for name in SPLIT_NAMES[split]:
         if found := _starting_with(source, f"{name}.") or _starting_with(source / name, ""):
             return found
-    return _starting_with(source, "")
+    found = _starting_with(source, "")
+    # Such as corpus.de and corpus.en, or OPUS's Books.de-en.de.
+    stems = {name.rpartition(".")[0] for name in found}
+    return {name.rpartition(".")[2]: path for name, path in found.items()} if len(stems) == 1 else found
 
 
 def _starting_with(folder: Path, start: str) -> dict[str, Path]:
-    with reading(folder):
-        paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    if is_zip(holder := holder_of(folder)):
+        paths = [path for path in members(holder) if folder in (holder, path.parent)]
+    else:
+        with reading(folder):
+            paths = sorted(filter(Path.is_file, folder.iterdir())) if folder.is_dir() else []
     return {
-        path.name.removeprefix(start).removesuffix(".txt"): path
+        plain_name(path).removeprefix(start).removesuffix(".txt"): path
         for path in paths
-        if path.name.startswith(start) and not path.name.startswith(".") and path.is_file()
+        if path.name.startswith(start) and not path.name.startswith(".")
     }
+
+
+def names_both(source: Source, direction: Direction) -> bool:
+    """False for a list of files of which only the order could say that they are in these languages."""
+    files = source if isinstance(source, list) and source[1:] else None
+    return not files or all(any(matches(each, path.name.split(".")) for path in files) for each in direction)
 
 
 def _of_direction(found: dict[str, Path], direction: Direction) -> dict[str, Path]:
@@ -110,7 +147,7 @@ def _of_direction(found: dict[str, Path], direction: Direction) -> dict[str, Pat
     own = {}
     for name, path in found.items():
         pair, _, language = name.rpartition(".")
-        sides = pair.split("-")
+        sides = pair.rpartition(".")[2].split("-")
         if len(sides) == 2 and all(matches(one, [side]) for one, side in zip(direction, sides, strict=True)):
             own[language] = path
     return own

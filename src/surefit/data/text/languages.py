@@ -72,6 +72,12 @@ def parse_language(text: str) -> Language | None:
     return Language(code, script or None, region, "_".join(filter(None, shown)), spelling)
 
 
+def region_named(spelling: str) -> str | None:
+    """Even if it is the language's usual one."""
+    parts = _PARTS.fullmatch(spelling.strip())
+    return parts[3].upper() if parts and parts[3] and parts[3] != "XX" else None
+
+
 def three_letters(language: Language) -> str:
     """The language's ISO 639-3 code, if it has one."""
     try:

@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 
 from surefit.core.cache import cache_key, cached_folder, file_stamp
 from surefit.core.files import read_json, write_json
-from surefit.core.problems import Problem
+from surefit.core.problems import Problem, SurefitError
 from surefit.core.reporter import Reporter
 from surefit.core.textfile import Warn, damaged_line, file_lines, file_size, is_damaged, reading
 from surefit.core.version import __version__
 from surefit.data.corpus import row_hash
 from surefit.data.records import Records, RecordWriter
+from surefit.data.text.archives import holder_of, unpacked
 from surefit.data.text_checks import TextChecks
 
 Row = tuple[int, Sequence[str] | Problem]
 """A line number, and that line's text in each column."""
+Rows = Callable[[Path, Warn], Iterator[Row]]
+"""Reads a file that is not compressed."""
 
 _FORMAT = 3
 _BLOCK_CHARACTERS = 1 << 18
@@ -84,21 +87,42 @@ def file_rows(path: Path, encoding: str | None, warn: Warn) -> Iterator[Row]:
 
 
 def read_lines(path: Path, encoding: str | None, reporter: Reporter) -> Lines:
-    return read_columns(path, 1, partial(file_rows, path, encoding), [encoding], reporter)[0]
+    return read_columns(path, 1, lambda plain, warn: file_rows(plain, encoding, warn), [encoding], reporter)[
+        0
+    ]
 
 
 def read_columns(
-    path: Path, width: int, rows: Callable[[Warn], Iterator[Row]], how: Sequence[object], reporter: Reporter
+    path: Path, width: int, rows: Rows, how: Sequence[object], reporter: Reporter
 ) -> list[Lines]:
     """The columns of `rows`, which are read only if `path`, or `how` it is read, is new to the cache."""
-    file_size(path)
-    with reading(path):
-        key = cache_key(_FORMAT, __version__, path, file_stamp(path.resolve()), width, how)
+    file_size(holder := holder_of(path))
+    with reading(holder):
+        key = cache_key(_FORMAT, __version__, path, file_stamp(holder.resolve()), width, how)
     reporter.phase(f"reading {path.name}")
+    return cached_columns(path, width, partial(_unpacked_rows, path, rows, reporter), key, reporter)
+
+
+def cached_columns(
+    path: Path, width: int, rows: Callable[[Warn], Iterator[Row]], key: str, reporter: Reporter
+) -> list[Lines]:
     folder = cached_folder("text", key, partial(_copy, path, rows, width, reporter))
     for problem in read_json(folder / "about.json")["warnings"]:
         reporter.problem(Problem(**problem))
     return [Lines(path, folder, column) for column in range(width)]
+
+
+def _unpacked_rows(path: Path, rows: Rows, reporter: Reporter, warn: Warn) -> Iterator[Row]:
+    with unpacked(path, reporter) as plain:
+
+        def renamed(problem: Problem) -> Problem:
+            return problem.at(problem.where.replace(str(plain), str(path)))
+
+        try:
+            for number, row in rows(plain, lambda problem: warn(renamed(problem))):
+                yield number, renamed(row) if isinstance(row, Problem) else row
+        except SurefitError as error:
+            raise SurefitError(*map(renamed, error.problems)) from None
 
 
 def _copy(
@@ -108,7 +132,7 @@ def _copy(
     faults: list[tuple[int, tuple[str, ...]]] = []
     digests = [hashlib.sha256() for _ in range(width)]
     checks = [TextChecks() for _ in range(width)]
-    count = last_number = 0
+    count, skips_lines = 0, False
     with ExitStack() as stack:
         texts = [stack.enter_context(RecordWriter(folder / f"{at}.text")) for at in range(width)]
         hashes = [stack.enter_context((folder / f"{at}.hashes").open("wb")) for at in range(width)]
@@ -127,13 +151,14 @@ def _copy(
                 hashes[at].write(hashed)
                 digests[at].update(hashed)
             numbers.write(np.array(places, "<u4").tobytes())
-            count, last_number = count + len(block), block[-1][0]
+            skips_lines = skips_lines or places != list(range(count + 1, count + len(block) + 1))
+            count += len(block)
             reporter.advance(len(block))
     for column in checks:
         warnings += column.warnings(lambda number: f"{path}:{number}")
     about = {
         "digests": [digest.hexdigest() for digest in digests],
-        "skips_lines": last_number != count,
+        "skips_lines": skips_lines,
         "faults": faults,
         "warnings": [problem.to_json() for problem in warnings],
     }

@@ -1,9 +1,8 @@
 """Knowing the models that a run began with by their content, so that they may move, change or go."""
 
-import hashlib
 from pathlib import Path
 
-from surefit.core.model_folder import CARD, damaged_files, locate_model
+from surefit.core.model_folder import CARD, damaged_files, fingerprint, locate_model
 from surefit.core.piper_voices import is_piper_voice, locate_piper_voice
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.reporter import Reporter
@@ -11,33 +10,12 @@ from surefit.core.resolve import flatten, model_keys
 from surefit.core.run_folder import RunFolder, RunRecord
 from surefit.core.settings import Settings
 
-_WEIGHTS = (".safetensors", ".bin", ".pth", ".tar")
-_SAMPLES, _SAMPLE_BYTES = 64, 16_384
 _BASE = "model.name"
 
 
 def local_models(settings: Settings) -> dict[str, str]:
     values = flatten(settings)
     return {key: found for key in model_keys(settings) if (found := fingerprint(values[key]))}
-
-
-def fingerprint(name: str | None) -> str | None:
-    """Of a model on this machine. Samples of the weights are enough, since training changes them all over."""
-    if not name or not (path := Path(name)).is_absolute():
-        return None
-    digest = hashlib.sha256()
-    try:
-        folder = None if path.is_file() else locate_model(name, Reporter())
-        for file in (
-            sorted(each for each in folder.iterdir() if each.suffix in _WEIGHTS) if folder else [path]
-        ):
-            with file.open("rb") as weights:
-                for number in range(_SAMPLES):
-                    weights.seek(file.stat().st_size * number // _SAMPLES)
-                    digest.update(weights.read(_SAMPLE_BYTES))
-    except (SurefitError, OSError):
-        return None
-    return digest.hexdigest()
 
 
 def is_the_same_model(key: str, name: str | None, began: RunRecord) -> bool:

@@ -99,6 +99,7 @@ def _check_same_settings(run: RunFolder, began: RunRecord, settings: Settings) -
         and now[key] not in (began.asked[key], began.chosen[key])
         and not (MAYBE_PATH in info.metadata and is_the_same_model(key, now[key], began))
         and not (now[key] is None and began.asked[key] == _old_defaults(began, settings).get(key))
+        and not (now[key] is None and began.asked[key] == settings.EARLIER_DEFAULTS.get(key))
     ]
     before, after = ([part["weight"] for part in each.get("data.mix") or ()] for each in (began.asked, now))
     if before != after and {*before, *after} != {1}:

@@ -66,7 +66,7 @@ def build_context(
         if stored := ranks.broadcast(record and vars(record)):
             record = RunRecord(**stored)
     with collecting(problems):
-        task, corpora = load_task(settings, record, reporter, hardware, processes)
+        task, corpora = load_task(settings, record, reporter, hardware, processes, bool(check))
     if problems or not hardware:
         raise SurefitError(*problems)
     hardware = hardware.suited_to(task.model, settings.hardware.precision)
@@ -74,6 +74,8 @@ def build_context(
     if ranks.is_main and not record and not check:
         with suppress(OSError):  # The check of the disk names the cause.
             run.note_skipped(bad_rows(corpora), anew=True)
+            if corpora[0].excluded is not None:
+                run.note_dropped(corpora[0].exclusions())
     reporter.phase("planning")
     check_ranks_agree(task, corpora, hardware, ranks, placement.names)
     if record:

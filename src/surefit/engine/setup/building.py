@@ -39,6 +39,7 @@ def build_model(
         # Rows that are too long are not known yet, so this refuses only what no data would let fit.
         planner.choose(outline, 1)
     task.on_gpu = bool(hardware and hardware.device.type != "cpu")
+    task.planned_device = str(hardware.device) if hardware and not hardware.absent else "cpu"
     is_only_planned = bool(outline and hardware and hardware.absent)
     torch.manual_seed(settings.run.seed)
     with without_weights() if is_only_planned else nullcontext():

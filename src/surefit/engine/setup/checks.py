@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from surefit.core.choices import Choices
-from surefit.core.model_folder import warn_if_changed
+from surefit.core.model_folder import locate_model, warn_if_changed
 from surefit.core.problems import Problem, SurefitError, collecting, refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import defaults, flatten, unused_settings, with_values
@@ -18,7 +18,7 @@ from surefit.engine.checkpoint.record import as_first_asked
 from surefit.engine.device import Hardware
 from surefit.engine.setup.building import build_model
 from surefit.engine.setup.sources import read_data
-from surefit.registry import create_task
+from surefit.registry import create_task, task_spec
 from surefit.task import TrainTask
 
 _ROWS_NAMED_PER_KIND = 1000
@@ -30,15 +30,18 @@ def load_task(
     reporter: Reporter,
     hardware: Hardware | None,
     processes: int,
+    is_check: bool,
 ) -> tuple[TrainTask, list[Corpus]]:
     """The task with its model, the training corpus, and the validation corpus if there is one."""
     reporter.phase(f"loading the {settings.task} task")
-    asked, name = as_first_asked(settings, record) if record else settings, settings.model.name or ""
+    asked = as_first_asked(settings, record) if record else settings
+    choices = Choices(asked, reporter)
+    choices.record = record
+    name = asked.model.name or _default_model(asked.task, choices, reporter)
     name = model_to_build(name, RunFolder(settings.run.out or ""), record, reporter) if record else name
     warn_if_changed(name, reporter)
     task = create_task(with_values(asked, {"model.name": name}), reporter).trainable()
-    task.choices = Choices(asked, reporter)
-    task.choices.record = record
+    task.choices, task.is_check = choices, is_check
     problems = list(_unsuited_settings(task, settings))
     train, valid = read_data(task, settings, problems)
     corpora = [corpus for corpus in (train, valid) if corpus is not None]
@@ -52,6 +55,19 @@ def load_task(
     if problems:
         raise SurefitError(*problems)
     return task, corpora
+
+
+def _default_model(task: str, choices: Choices, reporter: Reporter) -> str:
+    spec = task_spec(task)
+    try:
+        if not choices.record:
+            locate_model(spec.default_model, reporter)
+    except SurefitError as error:
+        cause = f"{spec.default_model} cannot be downloaded, so {spec.fallback_model} is trained from scratch"
+        fix = f"On little data that is less exact. {error.problems[0].fix}"
+        reporter.problem(warning("model-download-failed", "model.name (--model)", cause, fix))
+        return choices.auto("model.name", spec.fallback_model or "", "the default cannot be downloaded")
+    return choices.auto("model.name", spec.default_model, "pretrained, and quick")
 
 
 def _check_settings_against_model(task: TrainTask) -> None:

@@ -15,12 +15,11 @@ from lxml import etree
 
 from surefit.core.problems import first_line, refuse
 from surefit.core.textfile import file_size, reading
+from surefit.core.xmlfile import NOT_IN_XML, SAFELY
 from surefit.media.annotations import LARGEST_FILE, WORDS, Annotation, Document, MediaLink, Tier
 
-_SAFELY: dict[str, Any] = {"resolve_entities": False, "no_network": True, "load_dtd": False}
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _DEEPEST = 100
-_NOT_IN_XML = dict.fromkeys([*range(9), 11, 12, *range(14, 32), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF], " ")
 _SAVE_AGAIN = "Open it in ELAN and save it again, or use ELAN's backup of it."
 
 
@@ -69,7 +68,7 @@ def read(path: Path) -> Document:
 def media_links(path: Path) -> list[MediaLink]:
     """It reads only the header."""
     with _parsing(path), path.open("rb") as file:
-        for _, header in etree.iterparse(file, tag="HEADER", **_SAFELY):
+        for _, header in etree.iterparse(file, tag="HEADER", **SAFELY):
             links = list(map(_link, header.iterfind("MEDIA_DESCRIPTOR")))
             return links + ([MediaLink((header.get("MEDIA_FILE"),))] if header.get("MEDIA_FILE") else [])
     return []
@@ -112,7 +111,7 @@ def render(tiers: Sequence[Tier], media: Path | None, target: Path) -> str:
                     (round(1000 * each.start), made, "TIME_SLOT_REF1"),
                     (round(1000 * each.end), made, "TIME_SLOT_REF2"),
                 ]
-            etree.SubElement(made, "ANNOTATION_VALUE").text = each.text.translate(_NOT_IN_XML)
+            etree.SubElement(made, "ANNOTATION_VALUE").text = each.text.translate(NOT_IN_XML)
     for number, (milliseconds, made, name) in enumerate(sorted(slots, key=lambda slot: slot[0]), 1):
         etree.SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{number}", TIME_VALUE=str(milliseconds))
         made.set(name, f"ts{number}")
@@ -138,7 +137,7 @@ def fill(path: Path, texts: Mapping[str, str], relinked: tuple[MediaLink, Path] 
         if (text := texts.get(element.get("ANNOTATION_ID"))) is not None:
             value = element.find("ANNOTATION_VALUE")
             (etree.SubElement(element, "ANNOTATION_VALUE") if value is None else value).text = text.translate(
-                _NOT_IN_XML
+                NOT_IN_XML
             )
     if relinked and (header := tree.find("HEADER")) is not None:
         descriptor = next(
@@ -157,11 +156,11 @@ def _text(tree: Any) -> str:
 def _point_at(descriptor: Any, media: Path, target: Path) -> None:
     media, kind = media.resolve(), mimetypes.guess_type(media.name)[0] or "audio/*"
     # ELAN writes and expects these without escapes.
-    descriptor.set("MEDIA_URL", f"file:///{media.as_posix().lstrip('/')}".translate(_NOT_IN_XML))
+    descriptor.set("MEDIA_URL", f"file:///{media.as_posix().lstrip('/')}".translate(NOT_IN_XML))
     descriptor.set("MIME_TYPE", "audio/x-wav" if media.suffix.lower() == ".wav" else kind)
     descriptor.attrib.pop("RELATIVE_MEDIA_URL", None)
     with suppress(ValueError):  # On Windows, there is no way from one drive to another.
-        relative = Path(os.path.relpath(media, target.resolve().parent)).as_posix().translate(_NOT_IN_XML)
+        relative = Path(os.path.relpath(media, target.resolve().parent)).as_posix().translate(NOT_IN_XML)
         descriptor.set("RELATIVE_MEDIA_URL", relative if relative.startswith("../") else f"./{relative}")
 
 
@@ -172,7 +171,7 @@ def _link(descriptor: Any) -> MediaLink:
 
 def _parse(path: Path) -> Any:
     with _parsing(path), path.open("rb") as file:
-        tree = etree.parse(file, etree.XMLParser(**_SAFELY))
+        tree = etree.parse(file, etree.XMLParser(**SAFELY))
     if tree.getroot().tag != "ANNOTATION_DOCUMENT" or tree.docinfo.doctype:
         raise refuse("annotations-unreadable", path, "this is XML, but not as ELAN writes it", _SAVE_AGAIN)
     return tree

@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.models.pose.heatmaps import mean_places, near_points
+from surefit.models.pose.heatmaps import mean_places, near_points, places_of, weighed_sums
+from surefit.models.pose.loading import PoseConfig
 from surefit.models.pose.network import Guess, Maps, PoseNetwork, full_precision
+from surefit.models.pose.sizes import NEAR
 
 
 class Detections(NamedTuple):
@@ -21,9 +23,12 @@ class Detections(NamedTuple):
 
 
 class Detector(nn.Module):
-    def __init__(self, network: PoseNetwork, max_objects: int, max_overlap: float) -> None:
+    def __init__(
+        self, network: PoseNetwork, config: PoseConfig, max_objects: int, max_overlap: float
+    ) -> None:
         super().__init__()
         self.network, self._max_objects, self._max_overlap = network, max_objects, max_overlap
+        self._calibration = config.calibration
 
     def forward(self, images: Tensor) -> Detections:
         return self.decode(self.network(images))
@@ -37,7 +42,7 @@ class Detector(nn.Module):
             halves = guess.log_sizes.exp() / 2
             boxes = torch.cat([guess.centres - halves, guess.centres + halves], dim=2)
             boxes = boxes.clamp(0, self.network.side)
-            keypoints = torch.cat([_settled(maps, guess), guess.presence.sigmoid()[..., None]], dim=3)
+            keypoints = self._keypoints(maps, guess)
         scores, order = (scores * _unrivalled(boxes, self._max_overlap)).topk(scores.shape[1], dim=1)
 
         def ranked(values: Tensor) -> Tensor:
@@ -46,6 +51,26 @@ class Detector(nn.Module):
 
         classes = classes.flatten(1).gather(1, cells)
         return Detections(scores, ranked(classes), ranked(boxes), ranked(keypoints))
+
+    def _keypoints(self, maps: Maps, guess: Guess) -> Tensor:
+        points, scores = _settled(maps, guess), guess.presence.sigmoid()
+        if self._calibration:
+            slope, offset = self._calibration
+            scores = (
+                slope * (scores * _share_near(maps, guess, points)).clamp(1e-6, 1 - 1e-6).logit() + offset
+            ).sigmoid()
+        return torch.cat([points, scores[..., None]], dim=3)
+
+
+def _share_near(maps: Maps, guess: Guess, points: Tensor) -> Tensor:
+    """The share of a keypoint's heat, in and around its object, that is near its place."""
+    offsets = (places_of(maps.heat) - points[..., None]).abs().transpose(1, 2)
+    reach = guess.extents.transpose(1, 2)[..., None, None] / 4
+    near, around = (
+        weighed_sums(maps.likelihood, (-(offsets / spread).square().clamp(max=50) / 2).exp())
+        for spread in (NEAR, reach.clamp(min=2 * NEAR))
+    )
+    return (near / around).transpose(1, 2)
 
 
 def _settled(maps: Maps, guess: Guess) -> Tensor:

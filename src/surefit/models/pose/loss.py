@@ -26,7 +26,7 @@ def loss_sums(head: Head, maps: Maps, batch: Batch) -> dict[str, Tensor]:
             "box": _box_loss(guess, batch["boxes"]).mean(dim=2) * batch["real"],
             "keypoint": _keypoint_loss(guess, points).mean(dim=2) * labelled,
             "heatmap": _heatmap_loss(maps, guess, points, batch["boxes"]) * labelled,
-            "presence": presence.mean(dim=2) * batch["real"][..., None],
+            "presence": presence.mean(dim=2) * batch["known"],
         }
     return {name: _WEIGHTS[name] * values.sum() for name, values in sums.items()}
 

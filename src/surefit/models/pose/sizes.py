@@ -6,6 +6,10 @@ CELL = 8
 """The side, in input pixels, of the cells among which objects are found."""
 HEAT_CELL = 4
 """The same for the keypoints' heatmaps."""
+NEAR = CELL
+"""A keypoint's score is the chance that it lies within so many input pixels of the truth."""
+OVERVIEW_LENGTH = 32
+"""In input pixels: how long an animal must be to be found, though not to be measured."""
 
 
 @dataclass(frozen=True)

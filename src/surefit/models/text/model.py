@@ -39,6 +39,8 @@ class ModelMetadata(BaseModel):
     output_ratio: float = Field(default=3.0, ge=0, le=1e6)
     output_extra: int = Field(default=10, ge=2)
     """An output may have `output_ratio` tokens for each of its input's, and this many more."""
+    takes_paragraphs: bool | None = None
+    """Whether many of its sources had several sentences."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:

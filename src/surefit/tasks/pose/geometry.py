@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from surefit.data.pose.corpus import Floats, Objects
+from surefit.data.pose.corpus import ABSENT, Floats, Objects
 from surefit.media.image import Pixels, Size
 
 # The loader has threads of its own, and OpenCV's would compete with them and with torch's.
@@ -39,6 +39,22 @@ def fitting(size: Size, side: int) -> Affine:
     return placing(np.zeros(2), (side - np.rint(zoom * np.array(size))) // 2, zoom)
 
 
+def resized(pixels: Pixels, zoom: float) -> Pixels:
+    """Only ever smaller: `warp` can enlarge, but would skip pixels."""
+    if zoom >= 1:
+        return pixels
+    width, height = (max(round(side * zoom), 1) for side in size_of(pixels))
+    return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def window(pixels: Pixels, centre: Floats, reach: float) -> tuple[Pixels, Affine]:
+    """The part of an image within `reach` of a place in it, and the map into that part."""
+    centre = centre.clip(0, size_of(pixels))
+    left, top = corner = np.floor(centre - reach).clip(0).astype(int)
+    right, bottom = np.ceil(centre + reach).astype(int)
+    return pixels[top:bottom, left:right], placing(corner, np.zeros(2), 1)
+
+
 def warp(pixels: Pixels, affine: Affine, size: Size) -> Pixels:
     between_centres = affine.copy()  # OpenCV counts from the centre of the first pixel.
     between_centres[:, 2] += affine[:, :2].sum(axis=1) / 2 - 0.5
@@ -62,8 +78,9 @@ def crop(objects: Objects, size: Size) -> Objects:
     shown, whole = (b[:, 2:] - b[:, :2] for b in (boxes, objects.boxes))
     scraps = (shown.prod(axis=1) < _LEAST_SHARE_SHOWN * whole.prod(axis=1)) | (shown.min(axis=1) < _NARROWEST)
     places = objects.points[..., :2]
-    kept = ((places >= 0) & (places <= size)).all(axis=2) & (objects.points[..., 2] > 0)
-    points, crowds = objects.points * kept[..., None], objects.crowds | scraps
+    inside = ((places >= 0) & (places <= size)).all(axis=2)
+    points, crowds = objects.points * (inside & objects.labelled)[..., None], objects.crowds | scraps
+    points[..., 2][(objects.labelled & ~inside) | (objects.points[..., 2] == ABSENT)] = ABSENT
     return replace(objects, boxes=boxes, points=points, crowds=crowds)[shown.min(axis=1) > 0]
 
 

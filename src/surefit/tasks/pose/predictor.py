@@ -1,43 +1,57 @@
 """`predict`: images and videos in; instances, and the files that other tools read, out."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import asdict
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
 import torch
 from torch.nn.functional import interpolate
 
+from surefit.core.extras import has_extra, require_extra
 from surefit.core.outputs import OutputFolder
+from surefit.core.prefetch import ahead
 from surefit.core.problems import SurefitError, refuse
 from surefit.data.pose.inputs import Input, picture_inputs
 from surefit.data.pose.instance import Instance, scaled
-from surefit.media.image import Pixels, Size, shrink
+from surefit.decoding.tracking import Tracker, smoothed
+from surefit.media.image import Pixels, Size
 from surefit.media.video import VideoReader, is_video
 from surefit.models.pose.detector import Detections, Detector
 from surefit.models.pose.loading import open_model
 from surefit.models.pose.network import PoseNetwork
 from surefit.predictor import Graph, Predictor, Request, Result, groups_of
+from surefit.tasks.pose.finder import MIN_SCORE_SHOWN, Finder
+from surefit.tasks.pose.framing import with_zoom
 from surefit.tasks.pose.geometry import GREY, size_of
-from surefit.tasks.pose.instances import detect
-from surefit.tasks.pose.outputs import PICTURES, Outputs
+from surefit.tasks.pose.outputs import KINDS, PICTURES, Outputs
 from surefit.tasks.pose.settings import PoseSettings
 
 _MOST_PIXELS_DRAWN, _LARGE_PICTURE_SIDE = 40_000_000, 4096
+Timed = tuple[float, Pixels]
 
 
 class PosePredictor(Predictor[PoseSettings]):
     model: PoseNetwork
 
     def load(self, folder: Path) -> None:
-        self._config, self.model = open_model(folder, self.settings.data.image_size)
+        config, self.model = open_model(folder, self.settings.data.image_size)
+        self.config = with_zoom(config, self.settings.data.zoom)
+
+    @property
+    def finder(self) -> Finder:
+        return Finder(self.model, self.config, self.settings.decode, MIN_SCORE_SHOWN, self.batch_scale)
 
     def unused_keys(self) -> dict[str, str]:
-        return {"data.langs": "pose has no languages"}
+        untracked = dict.fromkeys(("decode.smooth", "decode.max_gap"), "decode.track is false")
+        return {"data.langs": "pose has no languages"} | ({} if self.settings.decode.track else untracked)
 
     def graph(self) -> Graph:
-        decode, side = self.settings.decode, self._config.image_size
+        decode, side = self.settings.decode, self.config.image_size
+        crops = self.config.crops
+        looks = {"zoom": crops.zoom, "overview_zoom": crops.zoom * crops.overview} if crops else {}
         generator = torch.Generator().manual_seed(0)
 
         def clouds(count: int) -> torch.Tensor:
@@ -46,15 +60,18 @@ class PosePredictor(Predictor[PoseSettings]):
             return torch.stack([interpolate(layer, side, mode="bilinear") for layer in layers]).mean(0)
 
         return Graph(
-            Detector(self.model, decode.max_objects, decode.max_overlap),
+            Detector(self.model, self.config, decode.max_objects, decode.max_overlap),
             {"images": {0: "batch"}},
             list(Detections._fields),
             [(clouds(count),) for count in (2, 1, 3)],
-            {"image_size": side, "padding": GREY, "ranked_by": "scores", **asdict(self._config.skeleton)},
+            {
+                "image_size": side,
+                "padding": GREY,
+                "ranked_by": "scores",
+                **asdict(self.config.skeleton),
+                **looks,
+            },
         )
-
-    def _detect(self, images: Sequence[tuple[Pixels, Size]]) -> list[list[Instance]]:
-        return detect(self.model, self._config, self.settings.decode, images) if images else []
 
     def predict(self, request: Request) -> Iterator[Result]:
         if request.texts:
@@ -70,19 +87,34 @@ class PosePredictor(Predictor[PoseSettings]):
             own = (request.out / PICTURES).resolve()
             if not (inputs := [given for given in inputs if given.path.resolve().parent != own]):
                 raise refuse("out-unusable", own, "pictures would replace the inputs", "Give another --out.")
-        kinds = self.settings.decode.write if request.out else []
+        kinds = self._kinds() if request.out else []
         folder = OutputFolder(request.out or Path(), self.reporter.problem)
-        with Outputs(folder, kinds, self._config.skeleton) as outputs:
+        with Outputs(folder, kinds, self.config.skeleton, self.finder.animals == 1) as outputs:
             done = 0
+            add_row = cache(lambda: outputs.open_tables("predicted", None, outputs, self.reporter.problem))
             for are_videos, run in groupby(inputs, lambda given: is_video(given.path.name)):
-                for group in groups_of(run, 1 if are_videos else self.batch_scale):
+                for group in groups_of(run, 1 if are_videos else self._frames_at_once):
                     self.reporter.phase("predicting", len(inputs))
                     self.reporter.advance(done)
                     if are_videos:
                         yield from self._or_failure(group[0], self._video(group[0], outputs))
                     else:
-                        yield from self._images(group, outputs)
+                        for given, result in zip(group, self._images(group, outputs), strict=True):
+                            if "instances" in result:
+                                add_row()(result["instances"], given.path)
+                            yield result
                     done += len(group)
+
+    @property
+    def _frames_at_once(self) -> int:
+        return self.batch_scale if self.config.crops else self.finder.frames_per_pass
+
+    def _kinds(self) -> Sequence[str]:
+        if (asked := self.settings.decode.write) is None:
+            return [kind for kind in KINDS if kind != "slp" or has_extra("sleap")]
+        if "slp" in asked:
+            require_extra("sleap", "decode.write", "writing SLEAP's files")
+        return asked
 
     def _or_failure(self, given: Input, results: Iterator[Result]) -> Iterator[Result]:
         try:
@@ -93,13 +125,14 @@ class PosePredictor(Predictor[PoseSettings]):
             yield self.failed(given.shown, error.problems[0])
 
     def _images(self, group: Sequence[Input], outputs: Outputs) -> Iterator[Result]:
-        read, problems = {}, {}
+        read, problems, finder = {}, {}, self.finder
         for number, given in enumerate(group):
             try:
-                read[number] = given.read(self._config.image_size)
+                pixels, size = given.read(finder.longest_side)
+                read[number] = finder.shrunk(pixels), size
             except SurefitError as error:
                 problems[number] = error.problems[0]
-        found = dict(zip(read, self._detect(list(read.values())), strict=True))
+        found = dict(zip(read, finder(list(read.values())), strict=True))
         for number, given in enumerate(group):
             if number in problems:
                 yield self.failed(given.shown, problems[number])
@@ -121,18 +154,33 @@ class PosePredictor(Predictor[PoseSettings]):
         yield result
 
     def _video(self, given: Input, outputs: Outputs) -> Iterator[Result]:
-        name, side = outputs.folder.stem_for(given.path.stem), self._config.image_size
+        name = outputs.folder.stem_for(given.path.stem)
         with ExitStack() as stack:
             video = VideoReader(given.path, stack)
             self.reporter.phase(f"predicting {given.path.name}", video.length or None)
             add_frame = outputs.open_video(name, video.rate, stack) if outputs.draws else None
-            for group in groups_of(enumerate(video.frames()), self.batch_scale):
-                found = self._detect([(shrink(pixels, side), size_of(pixels)) for _, (_, pixels) in group])
-                for (number, (seconds, pixels)), instances in zip(group, found, strict=True):
-                    width, height = size = size_of(pixels)
-                    outputs.add_labels(f"{name}_{number:06d}", None, instances, size)
-                    if add_frame:
-                        add_frame(pixels, instances)
-                    self.reporter.advance()
-                    frame = {"frame": number, "seconds": round(seconds, 3), "width": width, "height": height}
-                    yield {"input": given.shown, **frame, "instances": instances}
+            add_row = outputs.open_tables(f"predicted-{name}", given.path, stack, self.reporter.problem)
+            frames = stack.enter_context(closing(self.in_video(video.frames())))
+            for number, ((seconds, pixels), instances) in enumerate(frames):
+                width, height = size = size_of(pixels)
+                outputs.add_labels(f"{name}_{number:06d}", None, instances, size)
+                add_row(instances, None)
+                if add_frame:
+                    add_frame(pixels, instances)
+                self.reporter.advance()
+                frame = {"frame": number, "seconds": round(seconds, 3), "width": width, "height": height}
+                yield {"input": given.shown, **frame, "instances": instances}
+
+    def in_video(self, frames: Iterable[Timed]) -> Generator[tuple[Timed, list[Instance]], None, None]:
+        decode, finder = self.settings.decode, self.finder
+        tracker = Tracker(decode.animals or 0, decode.max_gap, finder.lone)
+
+        def found() -> Iterator[tuple[Timed, list[Instance]]]:
+            for group in groups_of(ready, self._frames_at_once):
+                for (frame, _), instances in zip(group, finder([small for _, small in group]), strict=True):
+                    yield frame, tracker(instances) if decode.track else instances
+
+        with ahead(
+            ((frame, (finder.shrunk(frame[1]), size_of(frame[1]))) for frame in frames), self._frames_at_once
+        ) as ready:
+            yield from smoothed(found(), decode.smooth) if decode.track and decode.smooth else found()

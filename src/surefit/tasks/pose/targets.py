@@ -34,9 +34,15 @@ class Example:
     weights: NDArray[np.float32]
     cells: NDArray[np.int64]
     """For each object, some cells near its centre. Only these are asked for its box and keypoints."""
+    known: NDArray[np.float32]
+    """For each object and keypoint, 1 if the labels say whether it is in the picture."""
+    frame: Scene | None = None
+    """The whole, if `scene` is a crop of an image that is to be scored."""
 
 
-def example_of(scene: Scene, full_size: Size, rng: np.random.Generator) -> Example:
+def example_of(
+    scene: Scene, full_size: Size, unlabelled_is_absent: bool, rng: np.random.Generator
+) -> Example:
     objects, crowds = scene.objects[~scene.objects.crowds], scene.objects.boxes[scene.objects.crowds]
     places = (np.arange(len(scene.pixels) // CELL) + 0.5) * CELL
     shape = len(places), len(places)
@@ -58,18 +64,19 @@ def example_of(scene: Scene, full_size: Size, rng: np.random.Generator) -> Examp
         weights[owned] = min(_CENTRE_WEIGHT / np.square(near).sum(), 1)
         chances = np.square(near * owned if owned.any() else near).ravel()
         cells[number] = rng.choice(len(chances), _CELLS_PER_OBJECT, p=chances / chances.sum())
-    return Example(Scene(scene.pixels, objects), full_size, scores, classes, weights, cells)
+    known = ((objects.points[..., 2] != 0) | unlabelled_is_absent).astype(np.float32)
+    return Example(Scene(scene.pixels, objects), full_size, scores, classes, weights, cells, known)
 
 
 def counts_of(example: Example) -> dict[str, float]:
     objects = example.scene.objects
-    points = int((objects.points[..., 2] > 0).sum())
+    points = int(objects.labelled.sum())
     return {
         "class": max(len(objects), 1),
         "box": len(objects),
         "keypoint": points,
         "heatmap": points,
-        "presence": objects.points[..., 2].size,
+        "presence": int(example.known.sum()),
     }
 
 
@@ -87,6 +94,8 @@ def collate(examples: Sequence[Example]) -> Batch:
     return {
         "pixels": stacked([example.scene.pixels for example in examples]),
         "full_sizes": [example.full_size for example in examples],
+        "frames": [example.frame.pixels for example in examples if example.frame],
+        "known": padded([example.known for example in examples]),
         "scores": stacked([example.scores for example in examples]),
         "classes": stacked([example.classes for example in examples]),
         "weights": stacked([example.weights for example in examples]),

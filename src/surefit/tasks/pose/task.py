@@ -1,11 +1,14 @@
 """The pose task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 
 from surefit.core.memory import memory_left
 from surefit.core.problems import SurefitError, refuse
@@ -14,33 +17,38 @@ from surefit.core.units import counted
 from surefit.data.corpus import Ids
 from surefit.data.pose import PoseCorpus, PoseReader, describe_mirror
 from surefit.data.pose.conform import conform
-from surefit.metrics.ap import pose_metrics, worst_images
+from surefit.data.pose.instance import Instance, scaled
+from surefit.media.image import shrunk
+from surefit.metrics.ap import average_precisions
+from surefit.metrics.keypoints import (
+    error_metrics,
+    errors_by_keypoint,
+    keypoint_errors,
+    measured,
+    score_auroc,
+)
 from surefit.models import Batch, LossSums
 from surefit.models.footprint import Footprint, Pass, measure_kept
-from surefit.models.pose.detector import Detector
-from surefit.models.pose.loading import PoseConfig, build_model, open_model, save_model
+from surefit.models.pose.loading import PoseConfig, build_model, earlier_config, open_model, save_model
 from surefit.models.pose.loss import loss_sums
 from surefit.models.pose.network import PoseNetwork
-from surefit.task import Scores, Split, TrainDefaults, TrainTask
+from surefit.models.pose.resnet import EARLY_LAYERS
+from surefit.task import Calibration, Objective, Scores, Split, TrainDefaults, TrainTask
 from surefit.tasks.pose.augment import Augmenter, Scene, fitted
-from surefit.tasks.pose.defaults import pose_defaults, too_small, usual_size
-from surefit.tasks.pose.geometry import size_of
-from surefit.tasks.pose.instances import (
-    MIN_SCORE_SHOWN,
-    as_input,
-    detect,
-    instances_of,
-    labels_as_instances,
-    on_host,
-)
-from surefit.tasks.pose.pictures import write_sheet
+from surefit.tasks.pose.calibration import calibrate_scores
+from surefit.tasks.pose.defaults import is_resnet, pose_defaults
+from surefit.tasks.pose.finder import MIN_SCORE_SHOWN, Finder, as_input, labels_as_instances
+from surefit.tasks.pose.framing import choose_framing, describe_framing, too_small, with_zoom
+from surefit.tasks.pose.habits import choose_strengths, lone_classes
+from surefit.tasks.pose.pictures import close_up, write_sheet
 from surefit.tasks.pose.scenes import Scenes
 from surefit.tasks.pose.settings import PoseSettings
 from surefit.tasks.pose.sigmas import sigmas_for
 from surefit.tasks.pose.targets import Example, collate, counts_of, example_of
 
 _MIN_SCORE_SCORED = 0.001
-_ILLUSTRATED = 8
+_ILLUSTRATED, _WORST_LISTED = 8, 12
+_BACKBONE_RATE = float(__import__("os").environ.get("XLR", 0.2))
 
 
 class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
@@ -51,10 +59,13 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
     def __init__(self, settings: PoseSettings, reporter: Reporter) -> None:
         super().__init__(settings, reporter)
         self.metrics = dict.fromkeys(("ap", "ap50", "pck", "box_ap", "box_ap50"), "max")
+        self.metrics |= dict.fromkeys(("error", "median_error"), "min")
         self._reader = PoseReader(settings.data.encoding, settings.data.unlabelled == "background", reporter)
         self._keypoints: int | None = None
         self._training: tuple[PoseCorpus, Ids] | None = None
         self._has_drawn_training = False
+        self._last_scored: list[tuple[int, list[Instance]]] = []
+        """Each image with what was found in it, the worst first."""
 
     def read(self, source: Path, split: Split) -> PoseCorpus:
         corpus = self._reader.read(source, split, self._keypoints)
@@ -66,38 +77,54 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
 
     def build(self, train: PoseCorpus) -> None:
         skeleton, data, options = train.skeleton, self.settings.data, self.settings.model
-        sizes = data.image_size, usual_size(train)
-        self._adopt(*build_model(options.name or "", skeleton, *sizes, options.dropout_scale, self.reporter))
-        side = self.auto("data.image_size", self.config.image_size, "the model's own, else like the images")
+        name, began = options.name or "", self.choices.record
+        side, crops = choose_framing(train, data, earlier_config(name, self.reporter), self.choices)
+        wanted = PoseConfig(skeleton, side, crops=crops, lone=lone_classes(train))
+        sized = not began or "data.zoom" in began.chosen  # Both came with the same version.
+        self._adopt(*build_model(name, wanted, options.dropout_scale, sized, self.reporter))
+        for part in (
+            EARLY_LAYERS if is_resnet(self.config) and not __import__("os").environ.get("XALL") else ()
+        ):  # Edges are edges in any picture.
+            self.model.get_submodule(f"backbone.model.{part}").requires_grad_(False)
+        strengths = choose_strengths(train, self.config, self.choices)
+        self._augment = Augmenter(data, strengths, side, skeleton.mirror)
+        usual = "absent" if train.unlabelled_is_absent else "unknown"
+        taken = self.choices.added("data.unlabelled_points", usual, "usual in this format", before="absent")
+        self._unlabelled_is_absent = taken == "absent"
+        if self.config.lone == (0,):  # AP soon reaches 1 on a large animal that cannot be missed.
+            self.metrics = {"error": "min", **self.metrics}
         _, sigmas = sigmas_for(skeleton, data)
         self.choices.explain("data.sigmas", sigmas, "by the keypoints")
         reason = f"for predict; scoring uses {_MIN_SCORE_SCORED}"
         self.choices.explain("decode.min_score", MIN_SCORE_SHOWN, reason)
         self.reporter.note(
             f"The model finds {counted(len(skeleton.classes), 'class', 'classes')} and "
-            f"{counted(len(skeleton.keypoints), 'keypoint')}, at {side} pixels. Keypoint AP uses {sigmas}."
+            f"{counted(len(skeleton.keypoints), 'keypoint')}, {describe_framing(self.config)}. "
+            f"Keypoint AP uses {sigmas}."
         )
-        if data.augment and (data.flip or data.flip_vertical):
+        if lone := [skeleton.classes[number] for number in self.config.lone]:
+            self.reporter.note(f"It gives one {' and one '.join(lone)} a frame, as the labels do.")
+        if data.augment and data.flip != 0 and (strengths.flip or data.flip_vertical or not skeleton.mirror):
             self.reporter.note(describe_mirror(skeleton.keypoints, skeleton.mirror))
-        if problem := too_small(train, side):
+        if problem := too_small(train, self.config):
             self.reporter.problem(problem)
 
     def load_model(self, folder: Path) -> None:
-        self._adopt(*open_model(folder, self.settings.data.image_size))
+        config, network = open_model(folder, self.settings.data.image_size)
+        self._adopt(with_zoom(config, self.settings.data.zoom), network)
+        self._unlabelled_is_absent = True
 
     def _adopt(self, config: PoseConfig, network: PoseNetwork) -> None:
-        data, decode = self.settings.data, self.settings.decode
+        data = self.settings.data
         self.config, self.model, self._keypoints = config, network, len(config.skeleton.keypoints)
-        self.detector = Detector(network, decode.max_objects, decode.max_overlap)
-        self._augment = Augmenter(data, config.image_size, config.skeleton.mirror)
         room = memory_left() / 20 if data.cache_gb is None else data.cache_gb * 1e9
         self.choices.explain("data.cache_gb", round(room / 1e9, 1), "a twentieth of the free memory")
-        self._scenes = Scenes(config.image_size, room)
+        self._scenes = Scenes(config, room)
 
     def prepare(self, corpus: PoseCorpus) -> None:
         conform(corpus, self.config.skeleton)
         sigmas_for(corpus.skeleton, self.settings.data)
-        if not corpus.faults and not any(objects.points[..., 2].any() for objects in corpus.objects):
+        if not corpus.faults and not any(objects.labelled.any() for objects in corpus.objects):
             cause = "none of its images has a labelled keypoint"
             raise refuse("labels-not-found", corpus.name, cause, "Check that these are the right labels.")
 
@@ -107,7 +134,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
         if not any(rate for name, rate in rates if "dropout" in name or "layerdrop" in name):
             unused["model.dropout_scale"] = "this model has no dropout"
         if not self.config.skeleton.mirror:
-            unused["data.flip*"] = "no left-right pairs (flip_idx) are known"
+            unused["data.flip*"] = "no left-right pairs are known"
         if not self.settings.data.augment:
             names = ("rotate", "scale", "translate", "flip*", "mosaic", "hue", "saturation", "brightness")
             unused |= {f"data.{name}": "data.augment is false" for name in names}
@@ -134,7 +161,8 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
 
         augmented = training and self.settings.data.augment
         shown = self._augment(scene, another, rng) if augmented else fitted(scene, self.config.image_size)
-        return example_of(shown, corpus.image_sizes[example], rng)
+        loaded = example_of(shown, corpus.image_sizes[example], self._unlabelled_is_absent, rng)
+        return replace(loaded, frame=scene) if scene.overview and not training else loaded
 
     def counts(self, example: Example) -> dict[str, float]:
         return counts_of(example)
@@ -145,44 +173,88 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
     def loss(self, batch: Batch) -> LossSums:
         return loss_sums(self.model.head, self.model(as_input(batch["pixels"])), batch)
 
+    def objectives(self) -> list[Objective]:
+        [whole] = super().objectives()
+        return [
+            replace(whole, part_scales={"backbone.": _BACKBONE_RATE}) if is_resnet(self.config) else whole
+        ]
+
     def evaluate(self, batch: Batch) -> tuple[LossSums, list[Any]]:
-        maps = self.model(as_input(batch["pixels"]))
-        found, asked = on_host(self.detector.decode(maps)), self.settings.decode.min_score
-        least = _MIN_SCORE_SCORED if asked is None else asked
-        outputs = [instances_of(found, *each, self.config, least) for each in enumerate(batch["full_sizes"])]
-        return loss_sums(self.model.head, maps, batch), outputs
+        maps, sizes = self.model(as_input(batch["pixels"])), batch["full_sizes"]
+        finder = self._finder(self.model, self.config, _MIN_SCORE_SCORED)
+        if batch["frames"]:
+            found = finder(list(zip(batch["frames"], sizes, strict=True)))
+        else:
+            found = finder.in_maps(maps, [(shrunk(size, self.config.image_size), size) for size in sizes])
+        return loss_sums(self.model.head, maps, batch), found
+
+    def _finder(self, network: PoseNetwork, config: PoseConfig, least: float) -> Finder:
+        return Finder(network, config, self.settings.decode, least, 1 if self.device.type == "cpu" else 4)
 
     def score(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         sigmas, _ = sigmas_for(corpus.skeleton, self.settings.data)
         truths = [corpus.objects[id] for id in ids]
-        worst = worst_images([corpus.where(id) for id in ids], truths, outputs)
-        return Scores(pose_metrics(truths, outputs, sigmas), worst=worst)
+        errors = list(map(keypoint_errors, truths, outputs))
+        details: dict[str, Any] = {"keypoint_errors": errors_by_keypoint(errors, corpus.skeleton.keypoints)}
+        if (auroc := score_auroc(*measured(errors))) is not None:
+            details["score_auroc"] = auroc
+        rows = zip(errors, ids, outputs, strict=True)
+        ranked = sorted(rows, key=lambda row: (row[0].correct - row[0].labelled, -np.nansum(row[0].pixels)))
+        self._last_scored = [(id, found) for _, id, found in ranked]
+        in_place = "keypoints in place: {}".format
+        worst = [
+            {"where": corpus.where(id), "truth": in_place(each.labelled), "output": in_place(each.correct)}
+            for each, id, _ in ranked[:_WORST_LISTED]
+            if each.correct < each.labelled
+        ]
+        return Scores(
+            average_precisions(truths, outputs, sigmas) | error_metrics(errors), details=details, worst=worst
+        )
+
+    def calibration_source(self) -> str:
+        return "validation keypoints"
+
+    def calibrate(self, model: Path, corpus: PoseCorpus, ids: Ids) -> Calibration:
+        config, network = open_model(model, None)
+        finder = self._finder(network.to(self.device).eval(), config, MIN_SCORE_SHOWN)
+        return calibrate_scores(finder, config, self._scenes, corpus, ids, self.reporter)
 
     def describe(self, corpus: PoseCorpus, example: int) -> str:
         objects, (width, height) = corpus.objects[example], corpus.image_sizes[example]
-        points = counted(int((objects.points[..., 2] > 0).sum()), "labelled keypoint")
+        points = counted(int(objects.labelled.sum()), "labelled keypoint")
         name = corpus.images[example].name
         return f"{name}: {width} by {height}, {counted(len(objects), 'object')}, {points}"
 
     def write_samples(self, corpus: PoseCorpus, ids: Sequence[int], folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        skeleton = self.config.skeleton
-        scenes = [self._scenes.get(corpus, id) for id in _spread(ids)]
-        seen_by = self.model, self.config, self.settings.decode
-        found = [
-            (scene.pixels, detect(*seen_by, [(scene.pixels, size_of(scene.pixels))])[0]) for scene in scenes
-        ]
-        write_sheet(folder / "validation-predictions.png", found, skeleton)
+        skeleton, asked = self.config.skeleton, self.settings.decode.min_score
+        least = 0 if self.config.lone == (0,) else MIN_SCORE_SHOWN if asked is None else asked
+        found = {id: [each for each in own if each["score"] >= least] for id, own in self._last_scored}
+
+        def sheet(name: str, shown: Sequence[int], tile: Callable[[int, Scene], Image.Image]) -> None:
+            write_sheet(folder / f"{name}.png", [tile(id, self._scenes.get(corpus, id)) for id in shown])
+
+        def predicted(id: int, scene: Scene, with_truth: bool = False) -> Image.Image:
+            zoom = scene.pixels.shape[1] / corpus.image_sizes[id][0]
+            instances = [scaled(each, zoom) for each in found.get(id, ())]
+            caption = Path(corpus.images[id]).name if with_truth else ""
+            return close_up(scene, instances, skeleton, with_truth, caption)
+
+        def labelled(_: int, scene: Scene) -> Image.Image:
+            return close_up(
+                scene, labels_as_instances(scene.objects[~scene.objects.crowds], skeleton), skeleton
+            )
+
+        sheet("validation-predictions", _spread(ids), predicted)
+        if not self.untrained:
+            sheet("worst-frames", list(found)[: _ILLUSTRATED // 2], partial(predicted, with_truth=True))
         if self._training and not self._has_drawn_training:
             self._has_drawn_training = True
             train, rng = self._training[0], np.random.default_rng(0)
             readable = [id for id in self._training[1].tolist() if id not in train.faults]
             batch = [self.load_example(train, id, rng, training=True).scene for id in _spread(readable)]
-            for name, shown in (("validation-labels", scenes), ("training-batch", batch)):
-                labelled = [
-                    (s.pixels, labels_as_instances(s.objects[~s.objects.crowds], skeleton)) for s in shown
-                ]
-                write_sheet(folder / f"{name}.png", labelled, skeleton)
+            sheet("validation-labels", _spread(ids), labelled)
+            write_sheet(folder / "training-batch.png", [labelled(0, scene) for scene in batch])
 
     def enable_gradient_checkpointing(self) -> None:
         self.model.recompute = True

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from surefit.core.settings import FREE, IS_PATH, DataSettings, ModelSettings, Positive, Settings
+from surefit.core.settings import FREE, IS_PATH, MAYBE_PATH, DataSettings, ModelSettings, Positive, Settings
 from surefit.models.text import MODEL_TYPES
 from surefit.task import TaskSpec
 from surefit.tasks.seq2seq_settings import DecodeSettings, LossSettings, VocabSize
@@ -17,9 +17,21 @@ class TextModelSettings(ModelSettings):
     """Map Indic scripts to Devanagari going in, and back coming out. Default: if the model expects it."""
 
 
+class TranslateModelSettings(TextModelSettings):
+    teacher: Annotated[str | None, MAYBE_PATH] = None
+    """A model whose translations of the sources are learnt in place of the data's own."""
+    reverse: Annotated[str | None, MAYBE_PATH] = None
+    """A model for the opposite direction, which back-translates `data.text`."""
+
+
+class TranslateDecodeSettings(DecodeSettings):
+    split: Annotated[bool | None, FREE] = None
+    """Translate a sentence at a time. Default: unless the model summarises, or learnt from longer inputs."""
+
+
 class TextDataSettings(DataSettings):
     train: Annotated[str | list[str] | None, IS_PATH, FREE] = None
-    """A prefix such as `data/train`, a folder, a path with `{lang}` in it, a table, or a list of files."""
+    """A prefix such as `data/train`, a folder, a path with `{lang}` in it, a table, a memory, or a list."""
     valid: Annotated[str | list[str] | None, IS_PATH, FREE] = None
     """Given like `train`. Default: `valid` or `dev` files beside it, else a stable part of it."""
     sampling_temperature: Annotated[Positive, Field(ge=0.1)] = 5.0
@@ -35,6 +47,12 @@ class TranslateDataSettings(TextDataSettings):
     """Cut a source or target to `max_tokens` instead of skipping the pair. Summaries often need it."""
     prefix: str | None = None
     """Text put before every source. Default: what T5 expects, such as `summarize:`."""
+    clean: bool | None = None
+    """Drop duplicates, copies, sides in another script or language, and ill-matched lengths. Default: no."""
+    text: Annotated[str | None, IS_PATH, FREE] = None
+    """Plain text in the target language, for `model.reverse` to back-translate. Given like `train`."""
+    source_text: Annotated[str | None, IS_PATH, FREE] = None
+    """Plain text in the source language, for `model.teacher` to translate."""
 
 
 class DenoiseDataSettings(TextDataSettings):
@@ -56,7 +74,9 @@ class TextSettings(Settings):
 
 
 class TranslateSettings(TextSettings):
+    model: TranslateModelSettings = TranslateModelSettings()
     data: TranslateDataSettings = TranslateDataSettings()
+    decode: TranslateDecodeSettings = TranslateDecodeSettings()
 
     EVAL_KEYS = (*TextSettings.PREDICT_KEYS, "loss.*", "data.truncate", "eval.metric")
 

@@ -51,6 +51,8 @@ class Example:
     source: list[int]
     target: list[int]
     """From the start token to the end token. The decoder's input and its labels are both cut from it."""
+    paragraph: tuple[Direction, str] | None = None
+    """The source as written, if it is to be scored and has several sentences."""
 
 
 class TextTask(TrainTask[SettingsT, TextCorpus, Example]):
@@ -140,6 +142,10 @@ class TextTask(TrainTask[SettingsT, TextCorpus, Example]):
                 if len(rows := np.flatnonzero(lengths > self.text.longest)):
                     self._too_long(corpus, part, side, start + rows, lengths[rows])
                 np.maximum(sizes, lengths.clip(max=self.text.longest, out=lengths), out=sizes)
+            if part.taught:
+                part.taught_tokens, _ = tokenise(processor, part.taught, target, True, "", self.reporter)
+                lengths = part.by_row(part.taught_tokens.lengths()) // TOKEN.itemsize + len(frame)
+                np.maximum(sizes, lengths.clip(max=self.text.longest), out=sizes)
         errors = [problem for problem in problems if problem.severity == "error" and self.training]
         for problem in problems:
             if problem not in errors:
@@ -216,6 +222,7 @@ class TextTask(TrainTask[SettingsT, TextCorpus, Example]):
             **self.text.pad_sources([example.source for example in examples]),
             **teacher_forcing([example.target for example in examples], self.text.processor.pad),
             "prompts": torch.tensor([example.target[:given] for example in examples]),
+            "paragraphs": [example.paragraph for example in examples],
         }
 
     def loss(self, batch: Batch) -> LossSums:

@@ -1,6 +1,7 @@
 """Translation and summaries."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -9,11 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from surefit.core.problems import Problem
+from surefit.core.problems import Problem, refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.text import Part, TextCorpus, read_parallel, validation_source
+from surefit.data.text.cleaning import estimate_bad_pairs, find_bad_pairs
+from surefit.data.text.corpus import REASONS
 from surefit.data.text.languages import Direction
+from surefit.data.text.segments import Segment, written
+from surefit.media.sentences import sentence_starts
 from surefit.metrics.bleu import translation_scores
 from surefit.metrics.rouge import ROUGE, rouge_scores
 from surefit.models import Batch, LossSums
@@ -23,10 +28,14 @@ from surefit.task import Scores, Split, Truncated
 from surefit.tasks.examples import text_scores
 from surefit.tasks.text.directions import check_marian, settle_prefixes
 from surefit.tasks.text.settings import TranslateSettings
+from surefit.tasks.text.synthetic import add_synthetic_text
 from surefit.tasks.text.task import Example, Ints, TextTask
 from surefit.tasks.text.tokens import line_tokens
+from surefit.tasks.text.translator import Translator
 
 _LENGTH_SAMPLE = 2000
+_MANY_PARAGRAPHS = 0.4
+_MUCH_NOISE = 0.03
 
 
 class Translate(TextTask[TranslateSettings]):
@@ -40,13 +49,29 @@ class Translate(TextTask[TranslateSettings]):
         self.metrics = dict.fromkeys((first, "bleu", "chrf", *ROUGE), "max")
 
     def _read(self, source: Path, split: Split) -> TextCorpus:
-        return read_parallel(source, split, self.directions, self.settings.data.encoding, self.reporter)
+        data = self.settings.data
+        return read_parallel(source, split, self.directions, data.encoding, self.reporter, self._is_mixed)
+
+    @property
+    def _is_mixed(self) -> bool:
+        given = self.settings.data.train
+        return bool(self.settings.data.mix) or (
+            isinstance(given, list) and not self.is_one_corpus(list(map(Path, given)))
+        )
 
     def own_validation(self, source: Path) -> TextCorpus | None:
-        found = validation_source(source, self.directions)
+        each_alone = (validation_source(source, [each]) for each in self.directions if self._is_mixed)
+        found = validation_source(source, self.directions) or next(filter(None, each_alone), None)
         return self.read(found, "valid") if found else None
 
     def build(self, train: TextCorpus) -> None:
+        if lacking := [
+            str(each) for each in self.directions if all(each != part.direction for part in train.parts)
+        ]:
+            cause = f"none of the corpora has {', '.join(lacking)}"
+            raise refuse("language-tag-wrong", "data.langs", cause, "Add one that has, or leave it out.")
+        self._clean(train)
+        add_synthetic_text(self, train, self.directions)
         super().build(train)
         native = [each for each in self.directions if not any(map(self.languages.is_added, each))]
         check_marian(self.text, native)
@@ -55,6 +80,36 @@ class Translate(TextTask[TranslateSettings]):
         shown = " | ".join(dict.fromkeys(map(str.strip, self._prefixes.values()))) or "none"
         self.choices.explain("data.prefix", shown, "what the model expects")
         self._learn_output_lengths(train)
+
+    def _clean(self, train: TextCorpus) -> None:
+        def listed(found: Counter[str]) -> str:
+            return "; ".join(
+                f"{count:,} where {reason}".replace("where a dup", "as a dup")
+                for reason, count in found.most_common()
+            )
+
+        if self.choices.added("data.clean", False, "it is done only on request", before=False):
+            train.reasons = find_bad_pairs(train, self.reporter)
+            train.excluded = train.reasons > 0
+            found = Counter(
+                {REASONS[n]: int(count) for n, count in enumerate(np.bincount(train.reasons)) if n and count}
+            )
+            place = " They will be in dropped.tsv." if self.is_check else " They are in dropped.tsv."
+            told = f": {listed(found)}.{place}" if found else "."
+            self.reporter.note(f"Cleaning drops {found.total():,} of {counted(len(train), 'pair')}{told}")
+        elif self.is_check and (found := estimate_bad_pairs(train)).total() > max(
+            _MUCH_NOISE * len(train), 5
+        ):
+            cause = (
+                f"about {found.total():,} of {counted(len(train), 'pair')} look like noise: {listed(found)}"
+            )
+            self.reporter.problem(
+                warning("noisy-corpus", train.name, cause, "Drop them with data.clean=true.")
+            )
+
+    def unused_keys(self) -> dict[str, str]:
+        during_training = {"decode.split": "validation during training takes each line whole"}
+        return super().unused_keys() | (during_training if self.training else {})
 
     def load_model(self, folder: Path) -> None:
         super().load_model(folder)
@@ -65,9 +120,13 @@ class Translate(TextTask[TranslateSettings]):
         self, corpus: TextCorpus, example: int, rng: np.random.Generator, training: bool
     ) -> Example:
         part, line = corpus.locate(example)
-        sides = zip(self.frames[part.direction], part.tokens, strict=True)
-        framed = (frame.around(line_tokens(tokens, line), self.text.longest) for frame, tokens in sides)
-        return Example(*framed)
+        targets = part.taught_tokens if training and part.taught_tokens else part.tokens[1]
+        sides = zip(self.frames[part.direction], (part.tokens[0], targets), strict=True)
+        source, target = (
+            frame.around(line_tokens(tokens, line), self.text.longest) for frame, tokens in sides
+        )
+        is_paragraph = not self.training and sentence_starts(part.source[line])
+        return Example(source, target, (part.direction, part.source[line]) if is_paragraph else None)
 
     def evaluate(self, batch: Batch) -> tuple[LossSums, list[Any]]:
         states = self.text.encode(batch["tokens"], batch["mask"])
@@ -76,9 +135,24 @@ class Translate(TextTask[TranslateSettings]):
         decode = self.settings.decode.search()
         decode = decode.greedy() if self.untrained and self.settings.model.name in SIZES else decode
         found = self.text.generate(states, batch["mask"], batch["prompts"], decode)
-        return {"text": loss}, [
-            Truncated(best.tokens) if best.truncated else best.tokens for best, *_ in found
-        ]
+        outputs: list[Any] = [Truncated(best.tokens) if best.truncated else best.tokens for best, *_ in found]
+        for direction in self.directions:
+            own = {
+                at: given[1]
+                for at, given in enumerate(batch["paragraphs"])
+                if given and given[0] == direction
+            }
+            translator = Translator(
+                self.text, direction, self._prefixes[direction], decode, 1, self.reporter.ticking()
+            )
+            if own and (
+                paragraphs := translator.paragraphs(self.settings.decode.split)
+            ):  # As `predict` does.
+                for at, (best, *_) in zip(
+                    own, paragraphs.translate([Segment([text], "") for text in own.values()]), strict=True
+                ):
+                    outputs[at] = Truncated(written(best.pieces)) if best.truncated else written(best.pieces)
+        return {"text": loss}, outputs
 
     def score(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         processor = self.text.processor
@@ -89,7 +163,11 @@ class Translate(TextTask[TranslateSettings]):
             # The user converted it; outputs come back in their own script.
             if processor.inward(truth, language) == truth:
                 truth = processor.outward(truth, language)
-            row = part.source.where(line), truth, processor.decode(tokens, language)
+            row = (
+                part.source.where(line),
+                truth,
+                tokens if isinstance(tokens, str) else processor.decode(tokens, language),
+            )
             rows.setdefault(part.direction, []).append(row)
         scores, signatures = {}, {}
         for direction, own in rows.items():
@@ -124,9 +202,10 @@ class Translate(TextTask[TranslateSettings]):
 
     def _learn_output_lengths(self, train: TextCorpus) -> None:
         """A limit that the data's targets keep well within, so that a rambling search ends early."""
-        model, samples = self.text, []
+        model, samples, several = self.text, [], []
         for part in train.parts:
             lines = [part.line(row) for row in range(0, len(part), math.ceil(len(part) / _LENGTH_SAMPLE))]
+            several += [bool(sentence_starts(part.source[line])) for line in lines]
             encoded = (
                 model.processor.encode([side[line][:20_000] for line in lines], language, side is part.target)
                 for side, language in zip(part.sides, part.direction, strict=True)
@@ -135,6 +214,7 @@ class Translate(TextTask[TranslateSettings]):
         ratio = round(2 * max(float(targets.sum() / sources.sum()) for sources, targets in samples), 2)
         excess = (np.quantile(targets - ratio * sources, 0.995) for sources, targets in samples)
         model.metadata.output_ratio, model.metadata.output_extra = ratio, 10 + math.ceil(max(0, *excess))
+        model.metadata.takes_paragraphs = fmean(several) > _MANY_PARAGRAPHS
 
 
 def _by_direction(values: dict[Direction, dict[str, Any]]) -> dict[str, Any]:

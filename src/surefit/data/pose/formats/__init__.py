@@ -8,7 +8,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from surefit.data.pose.corpus import Listing, Query
-from surefit.data.pose.formats import coco, yolo
+from surefit.data.pose.formats import coco, cvat, deeplabcut, label_studio, labelme, sleap, yolo
 
-FORMATS: list[Callable[[Path, Query], Listing | None]] = [coco.read, yolo.read]
+FORMATS: list[Callable[[Path, Query], Listing | None]] = [
+    yolo.read_labelled_folder,
+    deeplabcut.read,
+    sleap.read,
+    cvat.read,
+    label_studio.read,
+    labelme.read,
+    coco.read,
+    yolo.read,
+]
 """The first that recognises a path reads it."""

@@ -1,6 +1,5 @@
 """COCO keypoint json."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -11,18 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefit.core.problems import Problem, SurefitError, first_line, refuse, warning
+from surefit.core.problems import Problem, SurefitError, refuse, warning
 from surefit.core.reporter import Reporter
-from surefit.core.textfile import read_text
 from surefit.core.units import counted
 from surefit.data.pose.boxes import FROM_CORNER, Convention
 from surefit.data.pose.corpus import Entry, Floats, Listing, Objects, Query
 from surefit.data.pose.data_yaml import links_of, sigmas_of
-from surefit.data.pose.files import find
+from surefit.data.pose.files import find, read_json_file
 from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, Skeleton, numbered
 from surefit.data.pose.visibility import are_confidences, as_visibilities
 
-_LARGEST_FILE = 4_000_000_000
 _PROBES = 20
 _LARGEST_NUMBER = 1e12
 _MALFORMED = (KeyError, TypeError, ValueError, OverflowError)
@@ -47,12 +44,7 @@ class CocoFile:
     def __init__(self, path: Path, encoding: str | None, reporter: Reporter) -> None:
         self.path, self._reporter = path, reporter
         reporter.phase(f"reading {path}")
-        try:
-            self._content = json.loads(read_text(path, _LARGEST_FILE, encoding, warn=reporter.problem))
-        except (ValueError, RecursionError) as error:
-            where = f"{path}:{error.lineno}" if isinstance(error, json.JSONDecodeError) else path
-            cause = f"this is not valid JSON: {first_line(error)}"
-            raise refuse("pose-data-invalid", where, cause, "Export or copy the file again.") from error
+        self._content = read_json_file(path, encoding, reporter.problem)
         self._images = self._records("images", "id", "file_name")
 
     def images(self) -> list[tuple[Any, Path]]:

@@ -28,7 +28,7 @@ from surefit.data.pose.skeleton import MOST_KEYPOINTS, Skeleton, numbered
 from surefit.media.image import is_image
 
 _BOXES = Convention(FROM_CENTRE, in_pixels=False)
-_SHOWN = 3
+_SHOWN, _PROBES = 3, 20
 _ACCIDENTAL_SHARE = 0.05
 
 
@@ -47,10 +47,19 @@ def read(source: Path, query: Query) -> Listing | None:
     return _listing(f"{source} ({key})", described.sources(key), described, query)
 
 
+def read_labelled_folder(source: Path, query: Query) -> Listing | None:
+    """Label files win over the project that they were converted from."""
+    images = files_under(source, is_image) if source.is_dir() else []
+    probes = images[:: len(images) // _PROBES + 1]
+    return (
+        read(source, query) if any(path.is_file() for each in probes for path in label_paths(each)) else None
+    )
+
+
 def _listing(name: str, sources: Sequence[Path], described: DataYaml | None, query: Query) -> Listing:
     images = [image for source in sources for image in _images(source, described, query)]
     if not images:
-        fix = "Give a data.yaml, a COCO json file, or a folder of images that has `labels` beside it."
+        fix = "Give a project, a data.yaml, a COCO json file, or a folder of images with `labels` beside it."
         raise refuse("empty-dataset", sources[0], "there are no images in it", fix)
     query.reporter.phase(f"reading the labels of {sources[0]}", len(images))
     labels = [_rows(image, query) for image, _ in images]

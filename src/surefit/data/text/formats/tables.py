@@ -9,6 +9,8 @@ from surefit.core.problems import Problem, refuse, warning
 from surefit.core.textfile import Warn
 from surefit.data.table import Column, read_table
 from surefit.data.table.contents import sentence_columns
+from surefit.data.table.parquet import read_parquet
+from surefit.data.text.archives import suffix_of
 from surefit.data.text.corpus import Part, PartReader, Query
 from surefit.data.text.files import Source
 from surefit.data.text.headers import header_language, names_language
@@ -43,9 +45,13 @@ def reader(source: Source, query: Query) -> PartReader | None:
         roles = (_SOURCE, _TARGET) if len(languages) == 2 else [()] * len(languages)
         columns = [_column(language, names) for language, names in zip(languages, roles, strict=True)]
 
-    def rows(warn: Warn) -> Iterator[Row]:
+    def rows(plain: Path, warn: Warn) -> Iterator[Row]:
         by_place = partial(_by_place, path, columns, languages, warn)
-        for line, row in read_table(path, columns, query.encoding, headerless=by_place, warn=warn):
+        if suffix_of(path) == ".parquet":
+            table = read_parquet(plain, columns)
+        else:
+            table = read_table(plain, columns, query.encoding, headerless=by_place, warn=warn)
+        for line, row in table:
             yield line, row if isinstance(row, Problem) else [row[column.name] for column in columns]
 
     lines = read_columns(

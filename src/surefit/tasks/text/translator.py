@@ -1,0 +1,96 @@
+"""A text model at work in one direction: from texts to their outputs, searched in batches of like length."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from surefit.core.reporter import Reporter
+from surefit.data.plan import micro_batches
+from surefit.data.text.languages import UNNAMED, Direction
+from surefit.data.text.lines import clean
+from surefit.decoding import Search
+from surefit.decoding.beam import Hypothesis
+from surefit.models.text.model import TextModel
+from surefit.predictor import Result
+from surefit.tasks.text.paragraphs import Paragraphs
+
+_TOKENS_AT_ONCE = 4096
+_MOST_BYTES_A_TOKEN = 50
+
+
+@dataclass(frozen=True)
+class Translator:
+    model: TextModel
+    direction: Direction
+    prefix: str
+    decode: Search
+    batch_scale: int
+    reporter: Reporter
+
+    @property
+    def room(self) -> int:
+        return self.model.longest - len(self.model.processor.frames(self.direction)[0])
+
+    @property
+    def translates(self) -> bool:
+        """As against summarising, or whatever else a model without named languages does."""
+        if self.direction.source != UNNAMED:
+            return self.direction.source != self.direction.target
+        return self.model.metadata.takes_paragraphs is False or self.model.processor.has_two_sides
+
+    def paragraphs(self, split: bool | None) -> Paragraphs | None:
+        """None if each input is to go to the model just as it is."""
+        if not (split or self.translates):
+            return None
+        return Paragraphs(
+            self.outputs, self.fits, not self.model.metadata.takes_paragraphs if split is None else split
+        )
+
+    def tokens(self, texts: Sequence[str]) -> list[list[int]]:
+        return (
+            self.model.processor.encode([self.prefix + clean(text) for text in texts], self.direction.source)
+            if texts
+            else []
+        )
+
+    def outputs(self, texts: Sequence[str]) -> list[list[Result]]:
+        """For each, its outputs, best first."""
+        processor, target = self.model.processor, self.direction.target
+        return [
+            [each.to_json(processor.decode(each.tokens, target)) for each in own]
+            for own in self.search(self.tokens(texts))
+        ]
+
+    def search(self, inputs: Sequence[list[int]]) -> list[list[Hypothesis]]:
+        model, device = self.model, self.model.network.device
+        frame, target = model.processor.frames(self.direction)
+        sources = [frame.around(tokens, model.longest) for tokens in inputs]
+        order, found = (
+            sorted(range(len(sources)), key=lambda at: -len(sources[at])),
+            dict[int, list[Hypothesis]](),
+        )
+        budget = _TOKENS_AT_ONCE * math.sqrt(self.batch_scale) / max(self.decode.beam, self.decode.nbest)
+        for part in micro_batches([len(sources[at]) for at in order], budget) if order else ():
+            rows, mask = (
+                tensor.to(device)
+                for tensor in model.pad_sources([sources[at] for at in order[part]]).values()
+            )
+            prompts = torch.tensor([target.before] * len(rows), device=device)
+            found.update(
+                zip(
+                    order[part],
+                    model.generate(model.encode(rows, mask), mask, prompts, self.decode),
+                    strict=True,
+                )
+            )
+            self.reporter.advance(len(rows))
+        return [found[at] for at in range(len(sources))]
+
+    def fits(self, text: str) -> bool:
+        """With room for a translation that is longer than its source."""
+        room = 0.6 * self.room
+        if (size := len((self.prefix + text).encode())) < room or size > _MOST_BYTES_A_TOKEN * room:
+            return size < room
+        return len(self.tokens([text])[0]) <= room
