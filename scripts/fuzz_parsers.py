@@ -8,6 +8,7 @@ traceback, and leaves its files in --out/current. To add a format, add a line to
 
 import argparse
 import faulthandler
+import gzip
 import io
 import json
 import os
@@ -36,13 +37,16 @@ from surefit.data.pose import PoseReader
 from surefit.data.pose.inputs import picture_inputs
 from surefit.data.speech import SpeechReader, check_pace, recordings
 from surefit.data.text import read_parallel
+from surefit.data.text.formats import DOCUMENTS
 from surefit.data.text.languages import parse_directions
+from surefit.data.text.segments import Job
 from surefit.data.text_checks import check_texts
 from surefit.diagnose.explain import explain_path
 from surefit.importers import import_job
 from surefit.media.audio import read_audio, stream_audio
 from surefit.media.image import read_image
 from surefit.media.transcript import normalise
+from surefit.tasks.text.paragraphs import Paragraphs
 
 Files = dict[str, str | bytes]
 PATIENCE_SECONDS = 30
@@ -131,6 +135,19 @@ def pose(path: Path) -> object:
     return PoseReader(None, False, Reporter()).read(path, "train")
 
 
+def document(path: Path) -> object:
+    shouting = Paragraphs(
+        lambda texts: [[{"text": each.upper(), "score": None}] for each in texts],
+        lambda each: len(each) < 200,
+        True,
+    )
+
+    def translate(segments):
+        return [best.pieces for best, *_ in shouting.translate(segments)]
+
+    return DOCUMENTS[path.suffix](path, Job(translate, parse_directions(["en-de"])[0], None, lambda _: None))
+
+
 def transcripts(path: Path) -> object:
     lines = path.read_bytes().decode(errors="replace").split("\n")
     return check_texts(enumerate(lines), str, transcripts=True, normalise=normalise)
@@ -166,6 +183,29 @@ COCO = {
     "images": [{"id": 1, "file_name": "images/a.png", "width": 32, "height": 32}],
     "annotations": [OBJECT | {"keypoints": [5, 5, 2, 9, 9, 1], "num_keypoints": 2}],
     "categories": [{"id": 1, "name": "bee", "keypoints": ["left", "right"], "skeleton": [[1, 2]]}],
+}
+CVAT = """<annotations><image name="a.png" width="32" height="32"><skeleton label="bee">
+<points label="l" points="3,4" occluded="1"/><points label="r" points="9,9"/>
+</skeleton></image></annotations>"""
+SHAPE = {"label": "l", "points": [[3, 4]], "group_id": 1, "shape_type": "point"}
+BOX = SHAPE | {"points": [[1, 1], [9, 9]], "shape_type": "rectangle"}
+LABELME = {"shapes": [SHAPE, BOX], "imagePath": "images/a.png", "imageWidth": 32, "imageHeight": 32}
+RESULT = {"type": "keypointlabels", "original_width": 32, "original_height": 32, "id": "a"}
+RESULT |= {"value": {"x": 9, "y": 9, "keypointlabels": ["l"]}}
+LABEL_STUDIO = [{"annotations": [{"result": [RESULT]}], "data": {"image": "/data/a.png"}}]
+TMX = """<tmx><header srclang="en"/><body><tu><tuv xml:lang="en"><seg>A <hi>b</hi></seg></tuv>
+<tuv xml:lang="de"><seg>Ä</seg></tuv></tu></body></tmx>"""
+XLIFF = """<xliff version="1.2"><file source-language="en" target-language="de"><body>
+<trans-unit><source>A</source><target>B</target></trans-unit>
+<trans-unit><source>A <g id="1">b <x id="2"/></g> c.</source></trans-unit></body></file></xliff>"""
+PO = """msgid ""\nmsgstr "Language: de\\nPlural-Forms: nplurals=2; plural=n != 1;"\n
+msgid "A"\nmsgstr "B"\n\n#, c-format\nmsgid "%d a"\nmsgid_plural "%d as"\nmsgstr[0] ""\n"""
+DOCUMENT_SAMPLES = {
+    ".md": "# A *b*\n\n> - [c](d) `e`  \n>   f {g}. H\n\n| i |\n|---|\n| j |\n\n<p>k</p>\n",
+    ".html": "<meta charset=latin1><p>A <b>b</b> &amp; <code>c</code>.<br>D<!-- e --></p><pre>f</pre>",
+    ".srt": "1\n00:00:01,000 --> 00:00:02,000\n<i>A b\n\n2\n00:00:02,000 --> 00:00:03,000\nc.</i>\n- [D]\n",
+    ".xlf": XLIFF,
+    ".po": PO,
 }
 SCRIPT = "N=8\npython train.py --data data.yaml --cfg yolov7-w6-pose.yaml \\\n --kpt-label --batch-size $N\n"
 COQUI = {"model": "glow_tts", "batch_size": 32, "lr": 0.001, "audio": {"sample_rate": 22050}}
@@ -219,6 +259,18 @@ FORMATS: dict[str, tuple[Callable[[Path], object], Files]] = {
     "yolo-unnamed": (lambda path: pose(path.parent), IMAGE | {"labels/a.txt": CONFIDENCES}),
     "yolo": (pose, YOLO | IMAGE),
     "coco": (pose, {"a.json": json.dumps(COCO), **IMAGE}),
+    "deeplabcut": (pose, {"a.csv": "scorer,a,a\nbodyparts,l,l\ncoords,x,y\nimages/a.png,3.5,4\n", **IMAGE}),
+    "cvat": (pose, {"a.xml": CVAT, **IMAGE}),
+    "labelme": (pose, {"a.json": json.dumps(LABELME), **IMAGE}),
+    "label-studio": (pose, {"a.json": json.dumps(LABEL_STUDIO), **IMAGE}),
+    "tmx": (text, {"a.tmx": TMX}),
+    "tmx-gzip": (text, {"a.tmx.gz": gzip.compress(TMX.encode())}),
+    "xliff": (text, {"a.xlf": XLIFF}),
+    "po": (text, {"a.po": PO}),
+    **{
+        f"document{suffix}": (document, {f"a{suffix}": content})
+        for suffix, content in DOCUMENT_SAMPLES.items()
+    },
     "old-script": (old_job, {"a.sh": SCRIPT, **YOLO, **IMAGE}),
     "old-config": (old_job, {"config.json": json.dumps(COQUI)}),
     "log": (explain_path, {"a.log": LOG}),

@@ -7,8 +7,9 @@ from pycocotools.cocoeval import COCOeval
 
 from surefit.data.pose import Objects
 from surefit.data.pose.instance import coco_result
-from surefit.metrics.ap import correct_keypoints, pose_metrics
-from surefit.tasks.pose.instances import labels_as_instances
+from surefit.metrics.ap import average_precisions
+from surefit.metrics.keypoints import keypoint_errors, platt_scaling, score_auroc
+from surefit.tasks.pose.finder import labels_as_instances
 from tests.data.pose.sets import coco_content, read, write_coco
 
 
@@ -42,7 +43,7 @@ def assert_same_as_pycocotools(path, sigmas):
         judge.accumulate()
         judge.summarize()
         expected += judge.stats[:2].tolist()
-    ours = pose_metrics(corpus.objects, found, sigmas or corpus.skeleton.sigmas)
+    ours = average_precisions(corpus.objects, found, sigmas or corpus.skeleton.sigmas)
     assert [ours[name] for name in ("ap", "ap50", "box_ap", "box_ap50")] == pytest.approx(expected, abs=1e-9)
     assert 0.05 < ours["ap"] < 0.95
 
@@ -77,5 +78,26 @@ def test_pck_counts_labelled_points_of_the_best_detections():
 
 def test_finding_nothing_scores_zero_and_prints_nothing(tmp_path, capsys):
     corpus = read(write_coco(tmp_path, coco_content({})))
-    assert set(pose_metrics(corpus.objects, [[]], [0.1] * 3).values()) == {0}
+    assert set(average_precisions(corpus.objects, [[]], [0.1] * 3).values()) == {0}
     assert capsys.readouterr().out == ""
+
+
+def correct_keypoints(truth, found):
+    errors = keypoint_errors(truth, found)
+    return errors.correct, errors.labelled
+
+
+def test_the_auroc_is_of_the_worst_tenth():
+    pixels = np.arange(20.0)
+    assert score_auroc(pixels, -pixels) == 1
+    assert score_auroc(pixels, 0 * pixels) == 0.5
+    assert score_auroc(pixels, np.where(pixels == 19, 5, -pixels)) == 0.5
+    assert score_auroc(pixels[:9], pixels[:9]) is None
+
+
+def test_calibration_finds_the_true_chances_and_is_careful_with_few_points():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(0, 3, 20_000)
+    is_near = rng.random(len(logits)) < 1 / (1 + np.exp(-(0.5 * logits + 1)))
+    assert platt_scaling(logits, is_near) == pytest.approx((0.5, 1), abs=0.06)
+    assert platt_scaling(np.ones(3), np.ones(3, bool)) == pytest.approx((1, 0), abs=0.2)

@@ -9,8 +9,9 @@ import json
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatch
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -30,6 +31,8 @@ from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer, flatten, schema_keys, with_values
 from surefit.core.settings import ALTERNATIVES
 from surefit.engine import dataloader
+from surefit.media.image import read_image
+from surefit.media.video import VideoWriter
 from surefit.registry import BUILT_IN, task_spec
 from surefit.tasks.pose.demo import write_scenes
 from tests.models.ctc.stand_ins import publish
@@ -61,6 +64,7 @@ OFF_UNLESS_GIVEN = {
     *itertools.chain(*ALTERNATIVES),
     *("data.limit", "eval.limit", "train.patience", "launch.node_rank", "launch.coordinator"),
     *("decode.translator", "eval.recogniser", "data.text", "decode.prompt", "decode.words"),
+    *("model.teacher", "model.reverse", "data.source_text"),
 }
 
 
@@ -100,7 +104,13 @@ def scenes(folder):
     for name in ("train", "valid"):
         for split in ("train", "val"):
             (folder / name / "labels" / split / "0.txt").unlink()
-    return paths, "valid/images/val/1.jpg"
+    for path in (folder / "train" / "labels" / "train").iterdir():
+        path.write_text(re.sub(r" 2\n", " 0\n", path.read_text(encoding="utf-8")), encoding="utf-8")
+    with ExitStack() as stack:
+        VideoWriter(folder / "clip.mp4", Fraction(5), stack).add(
+            read_image(folder / "valid/images/val/1.jpg")[0]
+        )
+    return paths, "clip.mp4"
 
 
 def resnet(folder):
@@ -166,6 +176,14 @@ TRIALS = {
     "data.cache_gb": (0, {}),
     "data.speakers": ("one", {}),
     "data.phonemes": (True, {"data.langs": "en"}),
+    "data.zoom": (2, {}),
+    "decode.animals": (1, {"decode.min_score": 0.001}),
+    "decode.track": (False, {"decode.min_score": 0.001}),
+    "data.unlabelled_points": ("unknown", {}),
+    "decode.smooth": (2, {"decode.track": False}),
+    "decode.max_gap": (2, {"decode.track": False}),
+    "decode.split": (False, {}),
+    "data.clean": (True, {}),
     "data.sigmas": ([5], {}),
     "data.image_size": (96, {}),
     "train.time": ("0.01s", {}),
@@ -282,7 +300,8 @@ class Family:
             "data.valid": (other, {}),
             "data.mix": ([{"train": str(other)}], {}),
             "decode.write": (["coco" if task == "pose" else "eaf"], {}),
-            **dict.fromkeys(("data.text", "decode.lm", "decode.words"), (self.words, {})),
+            **dict.fromkeys(("data.text", "data.source_text", "decode.lm", "decode.words"), (self.words, {})),
+            **dict.fromkeys(("model.teacher", "model.reverse"), (helpers["decode.translator"], {})),
             "data.langs": (LANGUAGES[task], {}),
             "train.patience": (1, stagnant),
             "model.name": (self.run.run.path, {}),

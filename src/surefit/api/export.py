@@ -23,7 +23,7 @@ from surefit.report.console import Console
 def export(
     model: Source, *, out: Source, format: str = "onnx", int8: bool = False, settings: Keys = None
 ) -> dict[str, Any]:
-    """Write a model as `onnx`, Whisper or text as `ct2`, or VITS as `piper`. Returns `files` and `difference`."""
+    """Write a model as `onnx`, `ct2` (Whisper, text) or `piper` (VITS). Returns `files` and `difference`."""
     with Console() as console:
         console.greet("export")
         return export_model(str(model), format, out, overrides({}, settings), console.reporter(), int8)

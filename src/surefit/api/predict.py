@@ -1,7 +1,7 @@
 """`predict`, and `load`, which gives it to Python."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -87,7 +87,9 @@ class OpenModel:
         else:
             self.predictor.settings = self._settings = settings
 
-    def predict(self, inputs: Sequence[Any], texts: Sequence[str], out: Source | None) -> Iterator[Result]:
+    def predict(
+        self, inputs: Sequence[Any], texts: Sequence[str], out: Source | None
+    ) -> Generator[Result, None, None]:
         report_unused(keys_read(self._settings, "predict"), self.predictor.unused_keys(), self._reporter)
         folder = None if out is None else Path(out).expanduser()
         if folder:

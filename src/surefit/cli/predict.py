@@ -1,7 +1,9 @@
 """`predict`."""
 
+import signal
 import sys
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -50,11 +52,14 @@ def predict(
             return _speak_to_standard_output(opened, inputs, text or [], json, console)
         failed = succeeded = False
         files: list[str] = []
-        for result in opened.predict(inputs, text or [], out):
-            failed, succeeded = failed or "error" in result, succeeded or "error" not in result
-            files += result.get("files", ())
-            names_input = not opened.predictor.reads_lines and [result["input"]] != inputs
-            print_line(console, to_json(result) if json else _result_line(result, names_input))
+        # So that a scheduler's SIGTERM, like Ctrl-C, lets the files be finished.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        with closing(opened.predict(inputs, text or [], out)) as results:
+            for result in results:
+                failed, succeeded = failed or "error" in result, succeeded or "error" not in result
+                files += result.get("files", ())
+                names_input = not opened.predictor.reads_lines and [result["input"]] != inputs
+                print_line(console, to_json(result) if json else _result_line(result, names_input))
         if out and succeeded:
             first, *others = [*files, Path(out) / PREDICTIONS]
             beside = f", and {counted(len(others), 'more file')} beside it" if others else ""

@@ -108,7 +108,7 @@ def overlap(train: Subset, valid: Subset) -> Problem | None:
             found, places = _find(hashes, distinct)
             twins[places[found]] = ids[found]
     by_hash, places = _find(wanted, distinct[twins >= 0])
-    found, places = by_hash.any(axis=0), places[by_hash.argmax(axis=0), np.arange(len(valid))]
+    found, places = np.asarray(by_hash.any(axis=0)), places[by_hash.argmax(axis=0), np.arange(len(valid))]
     if not found.any():
         return None
     first = int(np.argmax(found))

@@ -20,7 +20,8 @@ _COASTING = 10
 _COST_PER_LOST_FRAME = 0.01
 _INERTIA = 0.5
 _LEAST_WEIGHT = 0.02
-_NEVER = 1e6
+_DEAREST, _NEVER = 400, 900
+"""Squared, these stay under the million that `lap` takes for infinity."""
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Tracker:
             if instances[row]["class"] not in self._lone and (free := free - 1) >= 0:
                 costs[row] = _NEVER
         costs[list(owners)] = costs[:, list(owners.values())] = _NEVER
-        owners |= _pairs(costs, _NEVER / 2)
+        owners |= _pairs(costs, (_DEAREST + _NEVER) / 2)
         tracked = []
         for row, instance in enumerate(instances):
             if row in owners:
@@ -98,7 +99,7 @@ class Tracker:
             distances = np.linalg.norm(points[..., :2] - track.expected, axis=2)
             gaps = np.average(distances, axis=1, weights=_weights(points, track.points)) / track.length
             waited = _COST_PER_LOST_FRAME * min(track.age - 1, _COASTING)
-            costs[:, column] = np.where(kinds == track.kind, gaps + waited, _NEVER)
+            costs[:, column] = np.where(kinds == track.kind, gaps.clip(max=_DEAREST) + waited, _NEVER)
         return costs
 
 

@@ -1,5 +1,6 @@
 """CTranslate2: Whisper as a folder that faster-whisper opens, and text models with their tokenizer."""
 
+from surefit.models.seq2seq.loss import scales_output
 import copy
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,6 +83,8 @@ def write_text(
     names = {id: token for token, id in processor.vocabulary.items()}
     # transformers 5 dropped these from its configs, and the converter still reads them.
     config.normalize_before, config.normalize_embedding = config.model_type == "mbart", True
+    if "t5" in config.model_type:  # The converter takes this to say whether the output is scaled.
+        config.tie_word_embeddings = scales_output(config)
     _convert(text.network, processor.tokenizer, folder, int8, model)
     frames = [processor.frames(direction) for direction in directions]
     starts = {names[target.before[0]] for _, target in frames}
@@ -89,6 +92,7 @@ def write_text(
     if processor.layout in (layouts.INDICBART, layouts.MBART_25):  # The target's tag starts the decoder.
         settled["decoder_start_token"] = None if len(starts) > 1 else min(starts)
     settled["eos_token"] = names[processor.end]
+    settled |= {f"{name}_token": settled.get(f"{name}_token") or token for name, token in (("bos", "<s>"), ("unk", "<unk>"))}
     write_json(folder / "config.json", settled)
     if (vocabulary := folder / "shared_vocabulary.json").exists():
         known = read_json(vocabulary)
@@ -109,7 +113,7 @@ def write_text(
 
 @torch.no_grad()
 def compare_text(text: TextModel, direction: Direction, folder: Path, int8: bool, model: str) -> float:
-    """How far the two sides' log-probabilities of the converted model's own output are apart, for each token."""
+    """The mean difference between the two sides' log-probabilities of the converted model's own output."""
     processor, worst = text.processor, 0.0
     names = {id: token for token, id in processor.vocabulary.items()}
     source, target = processor.frames(direction)
@@ -122,10 +126,10 @@ def compare_text(text: TextModel, direction: Direction, folder: Path, int8: bool
         with converting(model):
             pieces = [[names[id] for id in tokens]]
             [found] = converted.translate_batch(pieces, [prefix], beam_size=1, max_decoding_length=most)
-            [scored] = converted.score_batch(pieces, found.hypotheses[:1])
-        output = [
-            processor.vocabulary.get(piece, processor.pad) for piece in found.hypotheses[0][len(prefix) :]
-        ]
+            # A tag that starts the decoder is not in the result, and one that follows the start is.
+            written = found.hypotheses[0][len(target.before) - 1 :]
+            [scored] = converted.score_batch(pieces, [[*prefix, *written]])
+        output = [processor.vocabulary.get(piece, processor.pad) for piece in written]
         wanted = torch.tensor([[*target.before, *output, processor.end]])
         logits = text.network(input_ids=torch.tensor([tokens]), decoder_input_ids=wanted[:, :-1]).logits[0]
         expected = logits.log_softmax(1).gather(1, wanted[0, 1:, None])[-len(output) - 1 :, 0]

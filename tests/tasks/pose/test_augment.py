@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefit.data.pose import Objects
-from surefit.tasks.pose.augment import Augmenter, Scene, fitted
+from surefit.tasks.pose.augment import Augmenter, Scene, Strengths, fitted
 from surefit.tasks.pose.geometry import GREY, move, placing
 from surefit.tasks.pose.settings import PoseDataSettings
 from surefit.tasks.pose.targets import counts_of, example_of
@@ -14,6 +14,11 @@ from surefit.tasks.pose.targets import counts_of, example_of
 SIDE = 96
 NO_COLOUR = {"hue": 0, "saturation": 0, "brightness": 0}
 SIZES = st.tuples(st.integers(48, 96), st.integers(48, 96))
+
+
+def augmenter(settings, side, mirror):
+    usual = {"rotate": 15, "flip": 0.5, "mosaic": 0.25} | settings.model_dump(exclude_none=True)
+    return Augmenter(settings, Strengths(usual["rotate"], usual["flip"], usual["mosaic"]), side, mirror)
 
 
 def one_object(box, points, crowd=False):
@@ -47,10 +52,10 @@ def test_keypoints_follow_their_pixels(size, count, mosaic, paired, seed):
     settings = PoseDataSettings(
         rotate=180, scale=0.4, translate=0.3, flip_vertical=0.5, mosaic=mosaic, **NO_COLOUR
     )
-    for result in (Augmenter(settings, SIDE, mirror)(scene, lambda: scene, rng), fitted(scene, SIDE)):
+    for result in (augmenter(settings, SIDE, mirror)(scene, lambda: scene, rng), fitted(scene, SIDE)):
         assert result.pixels.shape == (SIDE, SIDE, 3)
         for points, box in zip(result.objects.points, result.objects.boxes, strict=True):
-            for number in np.flatnonzero(points[:, 2]):
+            for number in np.flatnonzero(points[:, 2] > 0):
                 assert (box[:2] <= points[number, :2]).all() and (points[number, :2] <= box[2:]).all()
                 if found := origin(result.pixels, *points[number, :2]):
                     source = scene.objects.points[0, mirror[number] if found[1] else number]
@@ -60,9 +65,9 @@ def test_keypoints_follow_their_pixels(size, count, mosaic, paired, seed):
 def test_both_mirrored_and_plain_examples_keep_their_points():
     rng = np.random.default_rng(0)
     scene = ramp((64, 48), 30, rng)
-    augment = Augmenter(PoseDataSettings(mosaic=0, **NO_COLOUR), SIDE, tuple(reversed(range(30))))
+    augment = augmenter(PoseDataSettings(mosaic=0, **NO_COLOUR), SIDE, tuple(reversed(range(30))))
     results = [augment(scene, lambda: scene, rng) for _ in range(10)]
-    found = [origin(r.pixels, x, y) for r in results for x, y, flag in r.objects.points[0] if flag]
+    found = [origin(r.pixels, x, y) for r in results for x, y, flag in r.objects.points[0] if flag > 0]
     assert sum(map(bool, found)) > 0.8 * 10 * np.count_nonzero(scene.objects.points[..., 2])
     assert {mirrored for _, mirrored in filter(None, found)} == {True, False}
 
@@ -71,7 +76,7 @@ def test_colours_change_but_nothing_moves():
     scene = ramp((SIDE, 48), 5, np.random.default_rng(0))
     still = PoseDataSettings(rotate=0, scale=0, translate=0, mosaic=0)
     result, plain = (
-        Augmenter(still, SIDE, ())(scene, lambda: scene, np.random.default_rng(1)),
+        augmenter(still, SIDE, ())(scene, lambda: scene, np.random.default_rng(1)),
         fitted(scene, SIDE),
     )
     assert result.objects.points == pytest.approx(plain.objects.points)
@@ -94,7 +99,9 @@ def test_crowds_and_unlabelled_points_teach_nothing():
     objects = Objects.joined(
         [one_object([8, 8, 32, 32], points), one_object([0, 0, 64, 40], points, crowd=True)]
     )
-    example = example_of(Scene(np.zeros((64, 64, 3), np.uint8), objects), (64, 64), np.random.default_rng(0))
+    example = example_of(
+        Scene(np.zeros((64, 64, 3), np.uint8), objects), (64, 64), True, np.random.default_rng(0)
+    )
     assert counts_of(example) == {"class": 1, "box": 1, "keypoint": 2, "heatmap": 2, "presence": 3}
     assert (example.scores[2, 2], example.weights[2, 2]) == (1, 1)
     assert not example.weights[:5, 5:].any()

@@ -12,7 +12,7 @@ _ROWS_AT_ONCE = 256
 
 
 def read_parquet(path: Path, columns: Sequence[Column]) -> Iterator[TableRow]:
-    """A struct's fields count as columns, as in the hub's `translation: {en, de}`. Rows are numbered from 1."""
+    """A struct's fields count as columns, as in the hub's `translation: {en, de}`. Rows count from 1."""
     require_extra("parquet", path, "reading Parquet")
     import pyarrow
     import pyarrow.parquet

@@ -76,7 +76,8 @@ def read_parallel(
     files = memories_in(source, split)
     if not files and not (is_mixed and directions[1:]):
         return read(source, directions)
-    if not (parts := [part for each in files or [source] for part in read_some(settled(each))]):
+    sources: list[Source] = [[path] for path in files] or [source]
+    if not (parts := [part for each in sources for part in read_some(each)]):
         raise SurefitError(*bounded(lacking))
     if files:
         used = len({part.source.path for part in parts})

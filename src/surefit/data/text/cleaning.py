@@ -1,4 +1,4 @@
-"""Finding the pairs that would teach nothing, or the wrong thing. Every limit is learnt from the corpus itself."""
+"""Finding the pairs that would teach nothing, or the wrong thing. Limits are learnt from the corpus."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -21,7 +21,7 @@ class Mark:
     raw: Any
     """Whatever the format needs to write it again."""
     role: Literal["word", "open", "close", "tag", "break"]
-    """A word, such as a placeholder, moves with the grammar. The others keep their order. No sentence crosses a break."""
+    """A word, such as a placeholder, may move. The others keep their order. No sentence crosses a break."""
     is_text: bool = False
     """Whether it was found in the text, and is to be written as such."""
 
@@ -52,9 +52,7 @@ class Job:
 def check_language(stated: str, path: Path, job: Job) -> bool:
     """Whether a file's own target language, if it has one, is the one that is being written."""
     target = job.direction.target
-    if (
-        agrees := not stated or target == UNNAMED or bool(matches(target, [stated.partition("@")[0]]))
-    ) is False:
+    if (agrees := not stated or target == UNNAMED or bool(matches(target, [stated]))) is False:
         cause = f"the file says that its translations are in {stated}, but the new ones are in {target}"
         job.warn(
             warning("language-tag-wrong", path, cause, "Check --langs, and that this is the right file.")

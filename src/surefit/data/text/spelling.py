@@ -1,6 +1,7 @@
-"""A model of how a language is spelt, learnt from a few thousand lines. It needs no knowledge of the language."""
+"""A model of how a language is spelt, learnt from a few thousand lines. It suits any language."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import regex
@@ -21,7 +22,7 @@ def letters_of(text: str) -> str:
 
 
 class Spelling:
-    """Interpolated n-grams of letters. The oddest lines are left out, so that noise does not become a habit."""
+    """Interpolated n-grams of letters. The oddest lines are left out, so that noise is not learnt."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._learn(texts)
@@ -45,13 +46,13 @@ class Spelling:
         own = np.repeat(were_sampled & [text in self._known for text in texts], sizes)
         counts = [(table[each] - own).clip(0) for table, each in zip(self._counts, grams, strict=True)]
         chances = (counts[0] + 0.5) / (self._total + 1000)
-        for shorter, longer in zip(counts, counts[1:], strict=False):
+        for shorter, longer in pairwise(counts):
             context = np.roll(shorter, 1)
             chances = (np.minimum(longer, context) + _BACKOFF * chances) / (context + _BACKOFF)
         starts = np.cumsum(sizes) - sizes
         logs = np.log(chances)
         logs[starts] = 0
-        return np.add.reduceat(logs, starts) / (sizes - 1), sizes - 2.0
+        return np.add.reduceat(logs, starts) / (sizes - 1), sizes.astype(np.float64) - 2
 
 
 def _grams(texts: Sequence[str]) -> tuple[list[NDArray[np.intp]], NDArray[np.intp]]:

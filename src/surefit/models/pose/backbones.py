@@ -103,7 +103,7 @@ def _load_from_timm(folder: Path, name: str, config: dict[str, Any]) -> tuple[Pr
         raise refuse(
             "model-unreadable", folder, cause, "Copy or download it again, as safetensors."
         ) from error
-    if lacking:
+    if lacking := [name for name in lacking if not name.endswith("num_batches_tracked")]:
         cause = (
             f"the files lack {len(lacking)} of the weights that config.json calls for, such as {lacking[0]}"
         )

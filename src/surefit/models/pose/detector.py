@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.models.pose.heatmaps import mean_places, near_points, places_of, weighed_sums
+from surefit.models.pose.heatmaps import around, mean_places, near_points, peak_places, weighed_sums
 from surefit.models.pose.loading import PoseConfig
 from surefit.models.pose.network import Guess, Maps, PoseNetwork, full_precision
 from surefit.models.pose.sizes import NEAR
+
+_DISTRUST = 12
 
 
 class Detections(NamedTuple):
@@ -29,6 +31,8 @@ class Detector(nn.Module):
         super().__init__()
         self.network, self._max_objects, self._max_overlap = network, max_objects, max_overlap
         self._calibration = config.calibration
+        # Where there are several animals, a peak far from the guess is likely to be a neighbour's.
+        self._leeway = 3 if len(config.lone) == len(config.skeleton.classes) else 1
 
     def forward(self, images: Tensor) -> Detections:
         return self.decode(self.network(images))
@@ -53,32 +57,28 @@ class Detector(nn.Module):
         return Detections(scores, ranked(classes), ranked(boxes), ranked(keypoints))
 
     def _keypoints(self, maps: Maps, guess: Guess) -> Tensor:
-        points, scores = _settled(maps, guess), guess.presence.sigmoid()
-        if self._calibration:
-            slope, offset = self._calibration
-            scores = (
-                slope * (scores * _share_near(maps, guess, points)).clamp(1e-6, 1 - 1e-6).logit() + offset
-            ).sigmoid()
-        return torch.cat([points, scores[..., None]], dim=3)
+        points, scores = guess.points, guess.presence.sigmoid()
+        if not self._calibration:
+            for _ in range(2):
+                points = mean_places(maps.likelihood, near_points(maps.heat, points, guess.errors))
+            return torch.cat([points, scores[..., None]], dim=3)
+        # A mean between two peaks would be on neither paw, so one is chosen first.
+        points = peak_places(maps.likelihood, near_points(maps.heat, points, self._leeway * guess.errors))
+        for _ in range(2):
+            points = mean_places(maps.likelihood, around(maps.heat, points, NEAR))
+        slope, offset = self._calibration
+        logits = (scores * _sureness(maps, guess, points)).clamp(1e-6, 1 - 1e-6).logit()
+        return torch.cat([points, (slope * logits + offset).sigmoid()[..., None]], dim=3)
 
 
-def _share_near(maps: Maps, guess: Guess, points: Tensor) -> Tensor:
-    """The share of a keypoint's heat, in and around its object, that is near its place."""
-    offsets = (places_of(maps.heat) - points[..., None]).abs().transpose(1, 2)
-    reach = guess.extents.transpose(1, 2)[..., None, None] / 4
-    near, around = (
-        weighed_sums(maps.likelihood, (-(offsets / spread).square().clamp(max=50) / 2).exp())
-        for spread in (NEAR, reach.clamp(min=2 * NEAR))
+def _sureness(maps: Maps, guess: Guess, points: Tensor) -> Tensor:
+    """How much of a keypoint's heat around its object is at its place, and how well the pose agrees."""
+    reach = (guess.extents.transpose(1, 2)[..., None, None] / 3).clamp(min=2 * NEAR)
+    near, wide = (
+        weighed_sums(maps.likelihood, around(maps.heat, points, each).exp()) for each in (NEAR / 2, reach)
     )
-    return (near / around).transpose(1, 2)
-
-
-def _settled(maps: Maps, guess: Guess) -> Tensor:
-    """The mean place of each keypoint. A second look, around the first, leaves out any rival peak."""
-    points = guess.points
-    for _ in range(2):
-        points = mean_places(maps.likelihood, near_points(maps.heat, points, guess.errors))
-    return points
+    disagreement = (points - guess.points).square().sum(dim=3).sqrt() / guess.extents
+    return (near / wide).transpose(1, 2) / (1 + _DISTRUST * disagreement)
 
 
 def _unrivalled(boxes: Tensor, max_overlap: float) -> Tensor:

@@ -43,6 +43,22 @@ def mean_places(likelihood: Tensor, prior: Tensor) -> Tensor:
     return (sums / columns.sum(dim=3, keepdim=True)).transpose(1, 2)
 
 
+def around(heat: Tensor, points: Tensor, spread: Tensor | float) -> Tensor:
+    """The prior that is a bell around each point."""
+    offsets = (places_of(heat) - points[..., None]).transpose(1, 2)
+    return (-(offsets / spread).square() / 2).clamp(min=_LOWEST_PRIOR)
+
+
+def peak_places(likelihood: Tensor, prior: Tensor) -> Tensor:
+    """As `mean_places`, but the strongest peak: its row first, and then its column near that row."""
+    across, down = prior.exp().unbind(dim=3)
+    places = places_of(likelihood)
+    y = places[((across @ likelihood.transpose(2, 3)) * down).argmax(dim=3)]
+    near_row = (-((places - y[..., None]) / HEAT_CELL).square()).clamp(min=_LOWEST_PRIOR).exp()
+    x = places[((near_row @ likelihood) * across).argmax(dim=3)]
+    return torch.stack([x, y], dim=3).transpose(1, 2)
+
+
 def weighed_sums(maps: Tensor, weights: Tensor) -> Tensor:
     across, down = weights.unbind(dim=3)
     return ((down @ maps) * across).sum(dim=3)

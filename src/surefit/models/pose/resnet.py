@@ -1,35 +1,18 @@
 """A plain ResNet with timm's names for its weights, so that it needs neither timm nor torchvision."""
 
-import os
 import re
+from typing import Self
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 _DEPTHS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3), 152: (3, 8, 36, 3)}
 _FIRST_BOTTLENECK = 50
-EARLY_LAYERS = ("conv1", "bn1", "layer1")
 
 
 def resnet_layers(architecture: str) -> int | None:
     match = re.fullmatch(r"resnet(\d+)", architecture)
     return int(match[1]) if match and int(match[1]) in _DEPTHS else None
-
-
-class FrozenBatchNorm(nn.Module):
-    """With the statistics of pretraining: those of a few crops from one video are too noisy."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.weight, self.bias = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
-        self.running_mean, self.running_var = nn.Buffer(torch.zeros(width)), nn.Buffer(torch.ones(width))
-
-    def forward(self, features: Tensor) -> Tensor:
-        live = self.training and self.weight.requires_grad and bool(os.environ.get("XBN"))
-        return functional.batch_norm(
-            features, self.running_mean, self.running_var, self.weight, self.bias, live
-        )
 
 
 class Block(nn.Module):
@@ -40,11 +23,11 @@ class Block(nn.Module):
         self._depth, self.outputs = (3, 4 * width) if is_bottleneck else (2, width)
         for number, shape in enumerate(shapes if is_bottleneck else plain, 1):
             self.add_module(f"conv{number}", _convolution(*shape))
-            self.add_module(f"bn{number}", FrozenBatchNorm(shape[1]))
+            self.add_module(f"bn{number}", nn.BatchNorm2d(shape[1]))
         self.downsample = nn.Sequential()
         if stride > 1 or inputs != self.outputs:
             self.downsample.extend(
-                [_convolution(inputs, self.outputs, 1, stride), FrozenBatchNorm(self.outputs)]
+                [_convolution(inputs, self.outputs, 1, stride), nn.BatchNorm2d(self.outputs)]
             )
 
     def forward(self, features: Tensor) -> Tensor:
@@ -58,7 +41,7 @@ class Block(nn.Module):
 class ResNet(nn.Module):
     def __init__(self, layers: int) -> None:
         super().__init__()
-        self.conv1, self.bn1 = _convolution(3, 64, 7, 2), FrozenBatchNorm(64)
+        self.conv1, self.bn1 = _convolution(3, 64, 7, 2), nn.BatchNorm2d(64)
         widths = [64]
         for stage, depth in enumerate(_DEPTHS[layers]):
             blocks, inputs = nn.Sequential(), widths[-1]
@@ -69,6 +52,16 @@ class ResNet(nn.Module):
             self.add_module(f"layer{stage + 1}", blocks)
             widths.append(inputs)
         self.channels = widths[-3:]
+        # Edges are edges in any picture, and leaving these layers alone saves a fifth of the time.
+        for early in (self.conv1, self.bn1, self.get_submodule("layer1")):
+            early.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for norm in self.modules():
+            if isinstance(norm, nn.BatchNorm2d) and not norm.weight.requires_grad:
+                norm.eval()
+        return self
 
     def forward(self, images: Tensor) -> list[Tensor]:
         levels = [functional.max_pool2d(self.bn1(self.conv1(images)), 3, 2, 1).relu_()]

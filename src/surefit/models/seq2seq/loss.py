@@ -79,11 +79,15 @@ def _head_inputs(
     ).last_hidden_state
     hidden = hidden.flatten(0, 1).index_select(0, batch["label_places"])
     config = model.config
-    if getattr(config, "scale_decoder_outputs", config.model_type == "t5" and config.tie_word_embeddings):
+    if scales_output(config):
         hidden = hidden * config.d_model**-0.5
     head = model.get_output_embeddings()
     bias = model.final_logits_bias[0] if hasattr(model, "final_logits_bias") else head.bias
     return hidden, head.weight, bias
+
+
+def scales_output(config: Any) -> bool:
+    return getattr(config, "scale_decoder_outputs", config.model_type == "t5" and config.tie_word_embeddings)
 
 
 def smoothed_loss(

@@ -32,7 +32,6 @@ from surefit.models.footprint import Footprint, Pass, measure_kept
 from surefit.models.pose.loading import PoseConfig, build_model, earlier_config, open_model, save_model
 from surefit.models.pose.loss import loss_sums
 from surefit.models.pose.network import PoseNetwork
-from surefit.models.pose.resnet import EARLY_LAYERS
 from surefit.task import Calibration, Objective, Scores, Split, TrainDefaults, TrainTask
 from surefit.tasks.pose.augment import Augmenter, Scene, fitted
 from surefit.tasks.pose.calibration import calibrate_scores
@@ -48,7 +47,7 @@ from surefit.tasks.pose.targets import Example, collate, counts_of, example_of
 
 _MIN_SCORE_SCORED = 0.001
 _ILLUSTRATED, _WORST_LISTED = 8, 12
-_BACKBONE_RATE = float(__import__("os").environ.get("XLR", 0.2))
+_BACKBONE_RATE = 0.3
 
 
 class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
@@ -82,15 +81,14 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
         wanted = PoseConfig(skeleton, side, crops=crops, lone=lone_classes(train))
         sized = not began or "data.zoom" in began.chosen  # Both came with the same version.
         self._adopt(*build_model(name, wanted, options.dropout_scale, sized, self.reporter))
-        for part in (
-            EARLY_LAYERS if is_resnet(self.config) and not __import__("os").environ.get("XALL") else ()
-        ):  # Edges are edges in any picture.
-            self.model.get_submodule(f"backbone.model.{part}").requires_grad_(False)
+
         strengths = choose_strengths(train, self.config, self.choices)
         self._augment = Augmenter(data, strengths, side, skeleton.mirror)
         usual = "absent" if train.unlabelled_is_absent else "unknown"
         taken = self.choices.added("data.unlabelled_points", usual, "usual in this format", before="absent")
         self._unlabelled_is_absent = taken == "absent"
+        self.choices.explain("decode.animals", int(self.config.lone == (0,)), "as in the training frames")
+        self.choices.explain("decode.write", "all", "whatever can be written here")
         if self.config.lone == (0,):  # AP soon reaches 1 on a large animal that cannot be missed.
             self.metrics = {"error": "min", **self.metrics}
         _, sigmas = sigmas_for(skeleton, data)
@@ -246,7 +244,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
             )
 
         sheet("validation-predictions", _spread(ids), predicted)
-        if not self.untrained:
+        if self._has_drawn_training:  # So not before training.
             sheet("worst-frames", list(found)[: _ILLUSTRATED // 2], partial(predicted, with_truth=True))
         if self._training and not self._has_drawn_training:
             self._has_drawn_training = True

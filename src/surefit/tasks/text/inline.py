@@ -58,7 +58,8 @@ class Sentence:
             for atom in ([each] if isinstance(each, Mark) else re.split(r"(\s+)", each))
         ]
         runs = [(name, list(run)) for name, run in groupby(filter(None, atoms), kind)]
-        for (name, run), (following, after) in pairwise([*runs, ("text", [""])]):
+        runs.append(("text", [""]))
+        for (name, run), (following, after) in pairwise(runs):
             marks = [atom for atom in run if isinstance(atom, Mark)]
             if name == "stand-in":
                 stand_in = str(number) if number is not None and not self._stand_ins else next(numbers)
@@ -120,20 +121,22 @@ class Sentence:
             "end": [(end, end) for _, end in words],
         }
         placed: list[tuple[int, int, Sequence[Piece]]] = []
-        wanted = self._wanted(output, phrases)
+        wanted, end_of_all = self._wanted(output, phrases), (len(output), len(output))
         for number, cluster in enumerate(self._clusters):
-            own = slots[cluster.joins]
+            own = (
+                [(0, 0)] * _only(cluster, "open")
+                + slots[cluster.joins]
+                + [end_of_all] * _only(cluster, "close")
+            )
             # Each leaves a word for the one before it, and for those that follow, while there are enough.
             first = bisect_left(own, (placed[-1][1] + 1,)) if placed else 0
-            last = max(
-                len(own) - sum(each.joins == cluster.joins for each in self._clusters[number + 1 :]),
-                first + 1,
-            )
+            later = [each for each in self._clusters[number + 1 :] if each.joins == cluster.joins]
+            last = max(len(own) - len(later) + (bool(later) and _only(later[-1], "close")), first + 1)
             start, end = min(
-                own[first:last], key=lambda slot: abs(slot[0] - wanted[number]), default=(len(output),) * 2
+                own[first:last], key=lambda slot: abs(slot[0] - wanted[number]), default=end_of_all
             )
             pieces = cluster.pieces
-            if (start, end) in unspaced and cluster.joins == "gap":
+            if start == end and cluster.joins == "gap" and not _has(cluster, "word"):
                 pieces = [each for each in pieces if isinstance(each, Mark)]
             placed.append((start, end, pieces))
         return placed
@@ -157,6 +160,10 @@ class Sentence:
 
 def _has(cluster: _Cluster, role: str) -> bool:
     return any(isinstance(piece, Mark) and piece.role == role for piece in cluster.pieces)
+
+
+def _only(cluster: _Cluster, role: str) -> bool:
+    return all(piece.role == role for piece in cluster.pieces if isinstance(piece, Mark))
 
 
 def _digits(number: str) -> re.Pattern[str]:

@@ -150,7 +150,7 @@ def _assembled(
         found = {each: outputs[each.text][rank] for each in sentences}
         changed = {each for each, output in found.items() if output["text"] not in ("", clean(each.text))}
         pieces: list[Piece] = []
-        for before, part in pairwise([None, *parts]):
+        for before, part in pairwise(["", *parts]):
             if not isinstance(part, Sentence):
                 pieces.append(part)
                 continue

@@ -1,4 +1,4 @@
-"""`predict` for text: lines in, and their outputs in the same order; or documents, each into its own format."""
+"""`predict` for text: lines, with their outputs in the same order; documents, each into its own format."""
 
 import re
 from abc import abstractmethod

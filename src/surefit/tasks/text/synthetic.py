@@ -27,7 +27,7 @@ from surefit.tasks.text.translator import Translator
 _FORMAT = 1
 _LINES_A_SAVE = 1000
 BACK_TRANSLATED = "BT: "
-"""Marks a source that a model wrote, so that its habits are not taken for the language's (Caswell et al., 2019)."""
+"""Marks a source that a model wrote, so that its habits are not learnt (Caswell et al., 2019)."""
 _REAL_TO_SYNTHETIC, _MOST_REPEATS = 0.5, 4
 _GPU_BATCH_SCALE = 16
 

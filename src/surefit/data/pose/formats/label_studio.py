@@ -49,7 +49,7 @@ def _image(path: Path, number: int, task: Record, nearby: Nearby) -> Shapes:
         frame.image = found or path.parent / name
         done = [
             each
-            for each in task.get("annotations", task.get("completions", []))
+            for each in task["annotations" if "annotations" in task else "completions"]
             if not each.get("was_cancelled")
         ]
         # Of several people's labels, those that were chosen as the truth, and else the last.

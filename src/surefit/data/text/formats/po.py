@@ -14,6 +14,7 @@ from babel.messages.plurals import get_plural
 from surefit.core.problems import first_line, refuse
 from surefit.core.textfile import Warn, file_lines
 from surefit.data.text.corpus import Query
+from surefit.data.text.headers import header_language
 from surefit.data.text.languages import UNNAMED, Language
 from surefit.data.text.memories import Unit
 from surefit.data.text.segments import DRAFTER, Job, Piece, Segment, as_it_was_saved, check_language, written
@@ -30,7 +31,7 @@ def units(path: Path, query: Query, warn: Warn) -> Iterator[Unit]:
     for first, catalogue in _in_parts(path, query.encoding, warn):
         header = header or catalogue.metadata
         counts = _counts(header.get("Plural-Forms", "")) or [1, 2]
-        codes = "", header.get("Language", "").partition("@")[0]
+        codes = "", _language(header)
         if not codes[1]:
             codes = (query.directions[0].source.spelling, query.directions[0].target.spelling)
             codes = codes if codes[0] != codes[1] else ("src", "tgt")
@@ -50,9 +51,9 @@ def translate(path: Path, job: Job) -> bytes:
     catalogue = _parsed(job.read(path), path, 0)
     header, target = catalogue.metadata, job.direction.target
     is_template = not any(entry.msgstr or any(entry.msgstr_plural.values()) for entry in catalogue)
-    if target != UNNAMED and (is_template or not header.get("Language")):
+    if target != UNNAMED and (is_template or not _language(header)):
         header["Language"] = target.name
-    check_language(header.get("Language", ""), path, job)
+    check_language(_language(header), path, job)
     if is_template or not _counts(header.get("Plural-Forms", "")):
         header["Plural-Forms"] = _usual_rule(target) or header.get("Plural-Forms", "")
     if not (counts := _counts(header["Plural-Forms"])):
@@ -75,20 +76,26 @@ def translate(path: Path, job: Job) -> bytes:
                 gaps.append(
                     (entry, form, Segment([entry.msgid if is_singular else entry.msgid_plural], where, count))
                 )
-    for (entry, form, segment), pieces in zip(gaps, job.translate([gap[2] for gap in gaps]), strict=True):
+    for (entry, plural, segment), pieces in zip(gaps, job.translate([gap[2] for gap in gaps]), strict=True):
         text = written(
             pieces if pieces is segment.pieces else [_escaped(each, entry.flags) for each in pieces]
         )
-        if form is None:
+        if plural is None:
             entry.msgstr = text
         else:
-            entry.msgstr_plural[form] = text
+            entry.msgstr_plural[plural] = text
         if not entry.fuzzy:
             entry.flags.insert(0, "fuzzy")
             entry.tcomment = f"{entry.tcomment}\nMachine translation by {DRAFTER}.".strip()
     return as_it_was_saved(catalogue.__unicode__(), path).removeprefix(
         b"\xef\xbb\xbf"
     )  # gettext refuses a BOM.
+
+
+def _language(header: dict[str, str]) -> str:
+    """People also write its name there."""
+    stated = header.get("Language", "").partition("@")[0].strip()
+    return (stated and header_language(stated)) or ""
 
 
 def _escaped(piece: Piece, flags: list[str]) -> Piece:
