@@ -28,6 +28,9 @@ class InMemory:
     content: Any
     rate: int | None = None
     """Of an array of samples, if it is known."""
+    name: str = ""
+    language: str = ""
+    most_seconds: float = float("inf")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Request:
     texts: Sequence[str] = ()
     out: Path | None = None
     """A folder for any files that prediction makes, which it writes through an `OutputFolder`."""
+    direction: str | None = None
+    """Which of a text model's directions is meant."""
 
     def expanded(self, expand: Callable[[list[str]], list[T]]) -> list[T | InMemory]:
         """The inputs in order, with each run of paths replaced by what `expand` finds there."""

@@ -4,6 +4,7 @@ import pkgutil
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from surefit.core.model_folder import checkpoint_file, locate_model, read_card, read_config
 from surefit.core.piper_voices import is_piper_voice, locate_piper_voice
@@ -13,6 +14,9 @@ from surefit.core.resolve import Layer, resolve, schema_keys
 from surefit.core.settings import Settings
 from surefit.predictor import Predictor
 from surefit.task import Demo, Task, TaskSpec
+
+if TYPE_CHECKING:
+    from surefit.suggester import Suggester
 
 _ENTRY_POINT_GROUP = "surefit.tasks"
 BUILT_IN = {
@@ -46,6 +50,13 @@ def create_task(settings: Settings, reporter: Reporter) -> Task:
 
 def load_predictor(folder: Path, settings: Settings, reporter: Reporter) -> Predictor:
     return pkgutil.resolve_name(task_spec(settings.task).predictor)(folder, settings, reporter)
+
+
+def suggester_for(task: str) -> Callable[..., "Suggester"]:
+    if not (name := task_spec(task).suggester):
+        fix = "`suggest` is for speech recognition, translation and pose."
+        raise refuse("model-unsupported", task, "this task learns from data that nobody has to label", fix)
+    return pkgutil.resolve_name(name)
 
 
 def demo_writer(task: str) -> Callable[[Path], Demo]:

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
 
 from surefit.core.choices import Choices
+from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.settings import Settings
-from surefit.models import Batch, LossSums
+from surefit.models import EXAMPLE_LOSSES, Batch, LossSums
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from surefit.data.corpus import Corpus, Ids
+    from surefit.metrics.breakdown import Breakdown
     from surefit.models.footprint import Footprint
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
@@ -90,6 +92,15 @@ class Truncated(NamedTuple):
     @staticmethod
     def unwrap(output: Any) -> Any:
         return output.output if isinstance(output, Truncated) else output
+
+
+class Doubt(NamedTuple):
+    signs: dict[str, float]
+    """Measures of which more is worse. Each is judged against the same measure of the other examples."""
+    reason: str
+    """The likeliest fault, in plain words."""
+    evidence: float = 0.0
+    """From 0 to 1: how plainly it has a fault that a hard example would not have."""
 
 
 @dataclass(frozen=True)
@@ -183,6 +194,17 @@ class Task(ABC, Generic[SettingsT, CorpusT, ExampleT]):
     def score(self, corpus: CorpusT, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         """Score the whole corpus at once."""
 
+    def breakdown(self, corpus: CorpusT, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        """The same example by example, for `eval --out`, `compare` and `audit`."""
+        cause = f"the task {self.settings.task} gives no scores for single examples"
+        raise refuse(
+            "model-unsupported", self.settings.model.name, cause, "Use `surefit eval` without --out."
+        )
+
+    def doubts(self, corpus: CorpusT, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        """What speaks against each label, besides its loss."""
+        return [Doubt({}, "the model finds it unusually hard") for _ in ids]
+
     @abstractmethod
     def micro_batch(self, examples: int, total_size: float) -> float:
         """The size of one forward pass."""
@@ -209,6 +231,8 @@ class TrainTask(Task[SettingsT, CorpusT, ExampleT]):
     """Set by the engine, before `build`: where another model that prepares the data may run."""
     is_check = False
     """Set by the engine. `check` only tries such a model, and does not wait for its work."""
+    example_losses: torch.Tensor | None = None
+    """Of the last training pass, if its loss tells them."""
     step = 0
     """Set by the engine: the update that is being made. It is 0 in the dry run."""
     blank_output_id = "output-blank"
@@ -276,7 +300,12 @@ class TrainTask(Task[SettingsT, CorpusT, ExampleT]):
         """All take their gradients at the same weights and with the same randomness, then step together."""
         from surefit.models.loss_module import LossModule
 
-        return [Objective("model", LossModule(self.model, self.loss), dict(self.model.named_parameters()))]
+        def loss(batch: Batch) -> LossSums:
+            sums = self.loss(batch)
+            self.example_losses = batch.get(EXAMPLE_LOSSES)  # A parallel wrapper may have copied the batch.
+            return sums
+
+        return [Objective("model", LossModule(self.model, loss), dict(self.model.named_parameters()))]
 
     @abstractmethod
     def save(self, folder: Path) -> None:
@@ -330,5 +359,11 @@ class TaskSpec:
     """Is trained in place of the default, if that cannot be downloaded."""
     model_types: tuple[str, ...] = ()
     """The `model_type` values, in a published model's config.json, that this task opens by default."""
+    hub_task: str = ""
+    """What the Hugging Face hub calls it."""
+    example_input: str = "INPUT"
+    """For the command in a model's card."""
+    suggester: str | None = None
+    """`module:name` of the `Suggester`'s class."""
     demo: str | None = None
     """`module:name` of a function that writes data into the given folder and returns a `Demo`."""

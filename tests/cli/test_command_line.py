@@ -9,8 +9,8 @@ import yaml
 import surefit
 from surefit.core.problems import Problem
 from surefit.core.run_folder import RunFolder
-from surefit.report.journal import AppendedFile
-from surefit.report.wording import lines_for
+from surefit.reporting.journal import AppendedFile
+from surefit.reporting.wording import lines_for
 from tests.support import Command, as_arguments, events, final_bits, summary
 
 

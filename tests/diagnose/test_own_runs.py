@@ -8,8 +8,8 @@ from surefit import SurefitError
 from surefit.core.problems import Problem
 from surefit.core.run_folder import RunFolder
 from surefit.diagnose.explain import explain_path
-from surefit.report.console import Console
-from surefit.report.journal import Journal
+from surefit.reporting.console import Console
+from surefit.reporting.journal import Journal
 from tests.logs.writing import LAUNCHER_REPORT, NO_CUDA_FOR_TENSORFLOW, OUT_OF_MEMORY, WATCHDOG, steps
 from tests.support import SUREFIT, Command, as_arguments
 

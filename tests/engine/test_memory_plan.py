@@ -5,7 +5,7 @@ import json
 import pytest
 
 import surefit
-from surefit.report.wording import lines_for
+from surefit.reporting.wording import lines_for
 from tests.models.text.stand_ins import nllb
 from tests.support import Here, write_speech
 from tests.tasks.speech_to_text.stand_ins import write_whisper

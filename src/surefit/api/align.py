@@ -11,7 +11,7 @@ from surefit.core.problems import refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.core.units import counted
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 
 def align(

@@ -12,7 +12,7 @@ from surefit.core.run_folder import RunFolder
 from surefit.core.settings import Settings
 from surefit.launch.supervise import check_model_is_elsewhere
 from surefit.launch.topology import find_topology, local_gpus
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 
 def check(

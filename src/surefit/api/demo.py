@@ -1,8 +1,10 @@
 """`demo`: a task's own small job."""
 
 from pathlib import Path
+from typing import Any
 
-from surefit.api.settings import training_settings
+from surefit.api.settings import Keys, overrides, training_settings
+from surefit.api.train import train_with
 from surefit.core.environment import prepare_for_torch
 from surefit.core.files import writing
 from surefit.core.reporter import Reporter
@@ -11,7 +13,15 @@ from surefit.core.run_folder import RunFolder
 from surefit.core.settings import Settings
 from surefit.core.written import WrittenFiles, move_out
 from surefit.registry import demo_writer
+from surefit.reporting.console import Console
 from surefit.task import Demo
+
+
+def demo(task: str = "asr", *, settings: Keys = None, fresh: bool = False, **flags: Any) -> dict[str, Any]:
+    """Train on small built-in data, and return the run's summary."""
+    with Console() as console:
+        _, resolved = prepare_demo(task, overrides(flags, settings), console.reporter())
+    return train_with(resolved, fresh)
 
 
 def prepare_demo(task: str, given: Layer, reporter: Reporter) -> tuple[Demo, Settings]:

@@ -17,7 +17,7 @@ from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.core.version import __version__
 from surefit.predictor import Predictor
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 
 def export(

@@ -48,6 +48,7 @@ def begin_loading(
 def keys_read(settings: Settings, verb: str) -> set[str]:
     """Those that were given, and that the verb reads."""
     by_verb = {"eval": (*_READ_BY_EVAL, *settings.EVAL_KEYS), "align": ("text.*", "data.columns")}
+    by_verb["suggest"] = (*settings.PREDICT_KEYS, "data.train", "data.valid", "data.mix")
     own = by_verb.get(verb, settings.PREDICT_KEYS)
     return {key for pattern in (*_ALWAYS_READ, *own) for key in fnmatch.filter(settings.given, pattern)}
 

@@ -16,7 +16,7 @@ from surefit.core.resolve import Layer, flatten, model_keys
 from surefit.media.in_memory import is_in_memory
 from surefit.predictor import InMemory, Request, Result
 from surefit.registry import find_model, load_predictor
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 PREDICTIONS = "predictions.jsonl"
 
@@ -24,6 +24,19 @@ PREDICTIONS = "predictions.jsonl"
 def load(model: Source, *, settings: Keys = None, **flags: Any) -> "Model":
     """Open a run folder, a model folder or a hub model, to predict with."""
     return Model(model, flags, settings)
+
+
+def predict(
+    model: Source,
+    *inputs: Any,
+    text: str | Sequence[str] = (),
+    out: Source | None = None,
+    rate: int | None = None,
+    settings: Keys = None,
+    **flags: Any,
+) -> list[dict[str, Any]]:
+    """As `load(model).predict(...)`, for a single use."""
+    return load(model, settings=settings, **flags).predict(*inputs, text=text, out=out, rate=rate)
 
 
 class Model:
@@ -88,7 +101,7 @@ class OpenModel:
             self.predictor.settings = self._settings = settings
 
     def predict(
-        self, inputs: Sequence[Any], texts: Sequence[str], out: Source | None
+        self, inputs: Sequence[Any], texts: Sequence[str], out: Source | None, direction: str | None = None
     ) -> Generator[Result, None, None]:
         report_unused(keys_read(self._settings, "predict"), self.predictor.unused_keys(), self._reporter)
         folder = None if out is None else Path(out).expanduser()
@@ -96,8 +109,12 @@ class OpenModel:
             check_writable(folder)
         self._reporter.phase("predicting")
         given = [str(item) if isinstance(item, os.PathLike) else item for item in inputs]
-        results = self._in_modes(self.predictor.predict(Request(given, list(texts), folder)))
+        results = self._in_modes(self.predictor.predict(Request(given, list(texts), folder, direction)))
         yield from _recorded(results, OutputFolder(folder, self._reporter.problem)) if folder else results
+
+    @property
+    def folder(self) -> Path:
+        return self._folder
 
     @contextmanager
     def modes(self) -> Iterator[None]:

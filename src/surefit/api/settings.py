@@ -7,6 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from surefit.api.rows import as_path
 from surefit.core.problems import Problem, SurefitError, collecting, nearest, refuse
 from surefit.core.resolve import Layer, resolve
 from surefit.core.run_folder import RunFolder
@@ -22,7 +23,11 @@ _MODEL_FLAGS = {"speaker": "decode.speaker"}
 def overrides(flags: Mapping[str, Any], settings: Keys) -> Layer:
     """Flags by their short names, and settings by their keys, as one layer."""
     names = FLAGS | _MODEL_FLAGS
-    values = dict(settings or {})
+    flags = {flag: as_path(value) if flag in ("train", "valid") else value for flag, value in flags.items()}
+    values = {
+        key: as_path(value) if key in ("data.train", "data.valid") else value
+        for key, value in (settings or {}).items()
+    }
     problems = []
     for flag, value in flags.items():
         if flag not in names:

@@ -4,10 +4,11 @@ from typing import Any
 
 from surefit.api.settings import Keys, Source, overrides, training_settings
 from surefit.core.problems import SurefitError
+from surefit.core.settings import Settings
 from surefit.launch.node import FAILED, REFUSED
 from surefit.launch.signals import INTERRUPTED
 from surefit.launch.supervise import supervise
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 
 def train(
@@ -16,10 +17,14 @@ def train(
     """Train, or resume, and return the run's summary.
 
     `task` is a task's name or a settings file. `flags` are the command line's, as in `model="tiny"` and
-    `batch_size=8`; `settings` takes any key, as in `{"data.limit": 200}`. Raises SurefitError if the run is
+    `batch_size=8`; `settings` takes any key, as in `{"data.limit": 200}`. `train` and `valid` may be rows in
+    memory. Raises SurefitError if the run is
     refused or fails. After Ctrl-C it saves, then raises KeyboardInterrupt.
     """
-    resolved = training_settings([task, *files], overrides(flags, settings))
+    return train_with(training_settings([task, *files], overrides(flags, settings)), fresh)
+
+
+def train_with(resolved: Settings, fresh: bool) -> dict[str, Any]:
     with Console() as console:
         console.greet(f"train {resolved.task}")
         outcome = supervise(resolved, fresh, console)

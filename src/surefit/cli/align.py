@@ -9,7 +9,7 @@ from surefit.core.files import to_json
 from surefit.core.problems import refuse
 from surefit.core.shell import command
 from surefit.core.units import counted
-from surefit.report.wording import printable, program
+from surefit.reporting.wording import printable, program
 
 
 def align(

@@ -8,7 +8,7 @@ from surefit.cli.arguments import Device, Json, Keys, argument, flag
 from surefit.cli.running import console_for, only_keys
 from surefit.cli.train import run_training
 from surefit.core.shell import command
-from surefit.report.wording import printable, program, short_path
+from surefit.reporting.wording import printable, program, short_path
 
 
 def demo(

@@ -7,7 +7,7 @@ import typer
 from surefit.cli.arguments import Json
 from surefit.cli.running import REFUSED, console_for, print_line
 from surefit.core.files import to_json
-from surefit.report.wording import lines_for, printable
+from surefit.reporting.wording import lines_for, printable
 
 
 def doctor(

@@ -13,8 +13,8 @@ from surefit.cli.running import console_for, print_line
 from surefit.core.files import to_json
 from surefit.core.problems import refuse
 from surefit.logs.explanation import EMPTY, Explanation, Finding, RootFailure
-from surefit.report.console import Console
-from surefit.report.wording import printable
+from surefit.reporting.console import Console
+from surefit.reporting.wording import printable
 
 _WIDEST = 110
 _WITHOUT_A_FINDING = {

@@ -7,7 +7,7 @@ import typer
 from surefit.cli.arguments import Json, Keys, Model, flag
 from surefit.cli.running import console_for, only_keys, print_line
 from surefit.core.files import to_json
-from surefit.report.wording import printable
+from surefit.reporting.wording import printable
 
 
 def export(

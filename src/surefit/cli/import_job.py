@@ -9,7 +9,7 @@ from surefit.cli.arguments import Json, argument, flag
 from surefit.cli.running import console_for, print_line
 from surefit.core.files import to_json
 from surefit.core.shell import command
-from surefit.report.wording import printable, program, short_path
+from surefit.reporting.wording import printable, program, short_path
 
 _STATUSES = ("carried", "changed", "unsupported")
 _WIDTH = 110

@@ -15,9 +15,11 @@ from surefit.cli.evaluate import evaluate
 from surefit.cli.explain import explain
 from surefit.cli.export import export
 from surefit.cli.import_job import import_job
+from surefit.cli.loop import audit, compare, suggest
 from surefit.cli.predict import predict
 from surefit.cli.report import report
 from surefit.cli.running import REFUSED, console_for
+from surefit.cli.serve import serve
 from surefit.cli.status import status, stop
 from surefit.cli.train import train_or_check
 from surefit.core.problems import nearest, refuse
@@ -60,7 +62,7 @@ app.command()(demo)
 app.command("train", help="Train a model. The same command again resumes it.")(train_or_check)
 app.command("check", help="Make all of train's checks and print the plan, without training.")(train_or_check)
 app.command("eval")(evaluate)
-for verb in (predict, align, export, status, stop, report, doctor, explain):
+for verb in (predict, serve, audit, compare, suggest, align, export, status, stop, report, doctor, explain):
     app.command()(verb)
 app.command("import")(import_job)
 
@@ -96,7 +98,7 @@ def _crashed(error: Exception) -> int:
 
     from surefit.core.problems import first_line
     from surefit.logs.crashes import explained
-    from surefit.report.wording import printable
+    from surefit.reporting.wording import printable
 
     text = traceback.format_exc()
     cause, fix = explained(

@@ -13,8 +13,8 @@ from surefit.cli.running import REFUSED, console_for, print_line, split_keys, wr
 from surefit.core.files import to_json
 from surefit.core.problems import refuse
 from surefit.core.units import counted
-from surefit.report.console import Console
-from surefit.report.wording import printable
+from surefit.reporting.console import Console
+from surefit.reporting.wording import printable
 
 
 def predict(

@@ -10,7 +10,7 @@ import typer
 
 from surefit.core.files import to_json
 from surefit.core.problems import Problem, SurefitError, first_line, refuse, verdict
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 REFUSED = 2
 

@@ -7,7 +7,7 @@ from surefit.cli.arguments import Json, Run
 from surefit.cli.running import console_for, print_line
 from surefit.core.files import to_json
 from surefit.core.units import show_duration
-from surefit.report.wording import metrics_text, printable
+from surefit.reporting.wording import metrics_text, printable
 
 _WHY = {"dead": " Its process ended without warning.", "failed": " log.txt says why."}
 

@@ -10,8 +10,8 @@ from surefit.cli.running import REFUSED, console_for, print_line, split_keys
 from surefit.core.files import to_json
 from surefit.core.problems import verdict
 from surefit.core.shell import command
-from surefit.report.console import Console
-from surefit.report.wording import printable, program, short_path
+from surefit.reporting.console import Console
+from surefit.reporting.wording import printable, program, short_path
 
 
 def train_or_check(

@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from surefit.core.files import flush_folder, follow_umask, rename
 from surefit.core.problems import first_line, refuse
+from surefit.core.textfile import reading
 
 SPARE_DISK = 10**10
 """Features are not cached on a disk with less than this free: checkpoints may share it, and matter more."""
@@ -96,6 +97,12 @@ def is_intact(folder: Path) -> bool:
 def file_digest(path: str | Path) -> bytes:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
         return hashlib.file_digest(file, "sha256").digest()
+
+
+def quick_digest(path: Path) -> bytes:
+    """Of a recording or a video, by its start and its size."""
+    with reading(path), path.open("rb") as file:
+        return hashlib.sha256(file.read(1 << 20)).digest() + b"%d" % file.seek(0, os.SEEK_END)
 
 
 def _checksum(folder: Path) -> bytes:

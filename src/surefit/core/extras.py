@@ -7,6 +7,9 @@ from surefit.core.problems import refuse
 _MODULES: dict[str, tuple[str, ...]] = {
     "av": ("av",),
     "sleap": ("av", "h5py"),
+    "serve": ("python_multipart", "starlette", "uvicorn"),
+    "mlflow": ("mlflow",),
+    "wandb": ("wandb",),
     "ct2": ("ctranslate2",),
     "export": ("onnx", "onnx_ir", "onnxruntime", "onnxscript"),
     "phonemes": ("espeakng_loader", "phonemizer"),

@@ -18,6 +18,7 @@ from surefit.core.written import RECORD, WrittenFiles
 CARD = "surefit.json"
 """Written beside a trained model: its task, its settings, and the step and scores that made it the best."""
 CARD_FORMAT = 1
+MODEL_CARD = "README.md"
 RETIRED_MODEL = ".model.old"
 """Where a run's `model/` waits while a better one takes its place."""
 
@@ -81,10 +82,12 @@ def _model_inside(folder: Path) -> Path:
 
 
 def damaged_files(folder: Path, tick: Callable[[], None] = lambda: None) -> list[str]:
-    """Of a model that surefit saved: the files that are gone or changed. Edited JSON is no damage."""
+    """Of a model that surefit saved: the files that are gone or changed. Edited text is no damage."""
     written, damaged = WrittenFiles(folder, tick=tick), []
     for name in written.stamps or (CARD, "model.safetensors"):  # Format 1 kept no record.
         try:
+            if name == MODEL_CARD:
+                continue
             if name.endswith(".json"):
                 read_json(folder / name)
             elif not written.stamps:

@@ -1,14 +1,16 @@
 """The one way to write a user's output: never over an edited file, nothing until there is something to write,
 and with every failure named."""
 
+import codecs
+import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from surefit.core.cache import cache_key, cache_root
-from surefit.core.files import rename, writing
+from surefit.core.files import as_text_cell, rename, writing
 from surefit.core.problems import refuse
 from surefit.core.written import Report, WrittenFiles, free_name, is_same, kept_as
 
@@ -34,6 +36,23 @@ class OutputFolder:
     def write(self, name: str, text: str) -> Path:
         with self.draft(name) as draft, writing(self.path / name, "this file"):
             draft.write_bytes(_encoded(text))
+        return self.path / name
+
+    def write_table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> Path:
+        """With tabs, and the mark by which Excel knows UTF-8. Text stays text there."""
+
+        def cell(value: str | float) -> str:
+            return (
+                as_text_cell(value)
+                if isinstance(value, str)
+                else ""
+                if math.isnan(value)
+                else f"{round(value, 4):.10g}"
+            )
+
+        with self.draft(name) as draft, writing(self.path / name, "this table"), draft.open("wb") as file:
+            file.write(codecs.BOM_UTF8)
+            file.writelines(_encoded("\t".join(map(cell, row)) + "\n") for row in chain([header], rows))
         return self.path / name
 
     @contextmanager

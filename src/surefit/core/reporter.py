@@ -38,9 +38,12 @@ class Reporter:
         self.current.done += amount
         self.ticks += 1
 
-    def ticking(self) -> "Reporter":
-        """For a part of the current phase: its progress shows that work goes on, and changes nothing else."""
-        return _Ticking(self)
+    def ticking(self, quiet: bool = False) -> "Reporter":
+        """For a part of the current phase: its progress shows that work goes on, and changes nothing else.
+
+        If it is `quiet`, its notes and warnings are dropped too.
+        """
+        return _Ticking(self, [] if quiet else self.listeners)
 
     def note(self, text: str) -> None:
         self.event("note", text=text)
@@ -54,8 +57,8 @@ class Reporter:
 
 
 class _Ticking(Reporter):
-    def __init__(self, outer: Reporter) -> None:
-        super().__init__(*outer.listeners)
+    def __init__(self, outer: Reporter, listeners: list[Callable[[Event], None]]) -> None:
+        super().__init__(*listeners)
         self._outer = outer
 
     def advance(self, amount: float = 1) -> None:

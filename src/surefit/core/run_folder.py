@@ -49,6 +49,8 @@ class RunFolder:
         self.log = self.path / "log.txt"
         self.skipped = self.path / "skipped.tsv"
         self.dropped = self.path / "dropped.tsv"
+        self.example_losses = self.path / "example-losses.safetensors"
+        self.trackers = self.path / "trackers.json"
         self.summary = self.path / "summary.json"
         self.report = self.path / "report.html"
         self.config = self.path / "config.yaml"
@@ -57,6 +59,11 @@ class RunFolder:
         self.live = self.path / ".live.json"
         self.stop_request = self.path / ".stop"
         self._lock = self.path / ".lock"
+
+    @classmethod
+    def of_model(cls, folder: Path) -> "RunFolder":
+        """The run that a model is in. If it is in none, nothing will be found there."""
+        return cls(folder.parent if folder.name == "model" else folder)
 
     def _entries(self) -> list[Path]:
         """What a run has written, with its work first and the record that explains that work last."""
@@ -70,7 +77,14 @@ class RunFolder:
             self.dropped,
             self.summary,
         )
-        records = (self.config, self.report, self.data_record, self.record)
+        records = (
+            self.example_losses,
+            self.trackers,
+            self.config,
+            self.report,
+            self.data_record,
+            self.record,
+        )
         return [path for path in (*work, *history, *records) if path.exists()]
 
     def is_run(self) -> bool:

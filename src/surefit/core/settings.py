@@ -237,6 +237,11 @@ class LaunchSettings(Section):
     """How many times the job restarts from its checkpoint after a worker dies or sticks."""
 
 
+class ReportSettings(Section):
+    to: Annotated[list[Literal["mlflow", "wandb"]], FREE] = []
+    """Also send the losses and scores to these, which their own environment variables set up."""
+
+
 class Settings(Section):
     task: str
     """The job, such as `asr`."""
@@ -250,6 +255,7 @@ class Settings(Section):
     checkpoint: CheckpointSettings = CheckpointSettings()
     hardware: HardwareSettings = HardwareSettings()
     launch: LaunchSettings = LaunchSettings()
+    report: ReportSettings = ReportSettings()
 
     _given: frozenset[str] = PrivateAttr(frozenset())
     EVAL_KEYS: ClassVar[tuple[str, ...]] = ()

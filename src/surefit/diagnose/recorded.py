@@ -9,7 +9,7 @@ from surefit.logs.excerpt import Excerpt, Line
 from surefit.logs.explanation import Explanation, Finding, SetAside, Status
 from surefit.logs.redact import without_secrets
 from surefit.logs.root_cause import find_root_cause
-from surefit.report.wording import lines_for
+from surefit.reporting.wording import lines_for
 
 _LEAD = r"(?:\d{4}-\d\d-\d\d \d\d:\d\d:\d\d )?\s{0,40}"
 _PROBLEM = re.compile(rf"{_LEAD}(?P<text>(?P<severity>error|warning): (?P<cause>.+) \[(?P<id>[a-z\d-]+)\])$")

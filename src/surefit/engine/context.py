@@ -65,11 +65,15 @@ class TrainContext:
             return objective.module(batch)
 
 
-def read_sums(sums: Sequence[LossSums]) -> dict[str, float]:
-    """Added up, with one read from the device."""
+def read_sums(
+    sums: Sequence[LossSums], more: Sequence[torch.Tensor] = ()
+) -> tuple[dict[str, float], list[float]]:
+    """Added up, and the values of the vectors in `more`, with one read from the device."""
     names, values = [name for terms in sums for name in terms], [v for terms in sums for v in terms.values()]
-    numbers = torch.stack([value.float() for value in values]).tolist() if values else []
-    return add_up({name: number} for name, number in zip(names, numbers, strict=True))
+    numbers = (
+        torch.cat([each.detach().float().reshape(-1) for each in (*values, *more)]).tolist() if values else []
+    )
+    return add_up({name: number} for name, number in zip(names, numbers, strict=False)), numbers[len(names) :]
 
 
 def add_up(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:

@@ -20,7 +20,7 @@ from surefit.models import Batch, LossSums
 from surefit.task import Objective
 
 Vote = dict[str, Any]
-"""Has the loss `sums`, or says that a micro-batch was `too_big`, or that the passes were `abandoned`."""
+"""Has the `sums` and the `losses` of `ids`; or a micro-batch was `too_big`, or the passes `abandoned`."""
 
 
 class Passes:
@@ -39,6 +39,7 @@ class Passes:
         parts = micro_batches([item.size for item in mine], context.micro_budget)
         passes, vote = self._parallel.agree_on_passes(len(parts)), Vote()
         context.reporter.phase(f"step {step}", passes)
+        ids, losses = list[int](), list[Tensor]()
         self._batch_norms.begin(passes)
         try:
             for number in range(passes):
@@ -52,6 +53,9 @@ class Passes:
                     self._parallel.seed_pass(partial(self._seed_at, step, 0, number))
                     forward = partial(self._forward, objective, inputs, counts, sums if is_real else None)
                     self._parallel.forward_backward(objective, forward, last=number == passes - 1)
+                if is_real and context.task.example_losses is not None:
+                    ids += [item.id for item in mine[parts[number]]]
+                    losses.append(context.task.example_losses)
                 context.reporter.advance()
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or self._in_lockstep:
@@ -61,7 +65,10 @@ class Passes:
         finally:
             self._batch_norms.end()
         self._parallel.finish_passes()
-        return vote or {"sums": read_sums(sums)}
+        if vote:
+            return vote
+        totals, each = read_sums(sums, losses)
+        return {"sums": totals, "ids": ids, "losses": each}
 
     @property
     def _in_lockstep(self) -> bool:

@@ -24,6 +24,7 @@ from surefit.engine.checkpoint.state import copy_of, load_model_state, split_sta
 from surefit.engine.context import TrainContext, add_up, per_count
 from surefit.engine.dataloader import BatchSpec, LoadedBatch
 from surefit.engine.distributed.batch_norm import BatchNorms
+from surefit.engine.loss_history import LossHistory
 from surefit.engine.monitor import HealthMonitor, SkipCounter
 from surefit.engine.optim import EMA, LRScheduler, Optimizer
 from surefit.engine.passes import Passes
@@ -61,6 +62,7 @@ class Trainer:
         self.skips = SkipCounter(context)
         self.checkpoints = CheckpointManager(context, self.optimizer, self.ema, self.best, flush_events)
         self.state = self.checkpoints.load()
+        self.loss_history = LossHistory(context.run, context.train.corpus, bool(self.state.step))
 
     def run(self) -> Literal["done", "stopped"]:
         state = self.state
@@ -83,6 +85,7 @@ class Trainer:
             done = bool(state.evaluations or self.validate()) and self.train() and self.conclude()
         finally:
             self.checkpoints.finish_writing()
+            self.loss_history.save()
         self.checkpoints.save(state)
         if done:
             return self.finish()
@@ -187,6 +190,10 @@ class Trainer:
             self.passes.discard_gradients()
             return StepResult("non-finite", suspects=self.passes.find_suspects(mine, test_alone=False))
         self.ema.update(step)
+        if self.ranks.is_main:
+            self.loss_history.add(
+                *([each for vote in votes for each in vote[key]] for key in ("ids", "losses"))
+            )
         return StepResult("applied" if math.isfinite(norm) else "overflow", lr, terms, examples, size, norm)
 
     def validate(self) -> bool:

@@ -16,6 +16,7 @@ from surefit.engine.context import TrainContext, add_up, per_count, read_sums
 from surefit.engine.dataloader import BatchSpec, DataLoader, LoadedBatch
 from surefit.engine.device import SAVE_MEMORY, Hardware, is_out_of_memory, uncompiled
 from surefit.engine.distributed.ranks import Ranks
+from surefit.models import EXAMPLE_LOSSES
 from surefit.task import Scores, Task, Truncated
 
 
@@ -27,6 +28,8 @@ class Evaluation:
     lost: list[Problem]
     truncated: list[int]
     """The examples whose output was cut off at the limit on its length."""
+    losses: dict[int, float]
+    """By example, where the task tells them."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,10 @@ class Evaluator:
         if terms:  # A cascade of models has no loss.
             loss = math.fsum(terms.values()) if all(map(math.isfinite, terms.values())) else math.nan
             scores = replace(scores, metrics={**scores.metrics, "loss": loss})
-        return Evaluation(scores, outputs, lost, sorted(id for r in results for id in r["truncated"]))
+        truncated = sorted(id for r in results for id in r["truncated"])
+        return Evaluation(
+            scores, outputs, lost, truncated, dict(pair for r in results for pair in r["losses"])
+        )
 
     def _results(self, loader: DataLoader, batch: LoadedBatch, part: slice) -> list[dict[str, Any]]:
         if not (items := batch.examples[part]):
@@ -86,16 +92,19 @@ class Evaluator:
         ids, examples = [item.id for item in items], [item.example for item in items]
         try:
             with torch.no_grad(), self.hardware.autocast():
-                sums, outputs = self.task.evaluate(loader.micro_batch(batch, part))
-            floats = read_sums([sums])
+                sums, outputs = self.task.evaluate(inputs := loader.micro_batch(batch, part))
+            floats, each = read_sums([sums], [inputs[EXAMPLE_LOSSES]] if EXAMPLE_LOSSES in inputs else [])
             counts = add_up(map(self.task.counts, examples))
             cut = [id for id, output in zip(ids, outputs, strict=True) if isinstance(output, Truncated)]
             outputs = list(map(Truncated.unwrap, outputs))
-            return [{"ids": ids, "outputs": outputs, "sums": floats, "counts": counts, "truncated": cut}]
+            losses = list(zip(ids, each, strict=True)) if len(each) == len(ids) else []
+            found = {"outputs": outputs, "sums": floats, "counts": counts, "truncated": cut, "losses": losses}
+            return [{"ids": ids, **found}]
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error):
                 raise
         # Outside the handler, whose traceback still holds the tensors.
+        inputs = {}
         self.hardware.release_memory()
         if len(items) == 1:
             cause = f"memory ran out on this one example ({items[0].size:g} {self.task.unit})"

@@ -1,6 +1,5 @@
 """CTranslate2: Whisper as a folder that faster-whisper opens, and text models with their tokenizer."""
 
-from surefit.models.seq2seq.loss import scales_output
 import copy
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from surefit.models.text.model import TextModel
 from surefit.models.whisper.model import Whisper
 
 DIRECTIONS = "directions.json"
+_VOCABULARY = "shared_vocabulary.json"
 _SENTENCES = ("A man and a dog are walking along the river.", "Two children play, and 3 others watch them.")
 _TOKENS_COMPARED = 24
 _TOLERANCE, _INT8_TOLERANCE = 0.01, 0.35
@@ -83,8 +83,6 @@ def write_text(
     names = {id: token for token, id in processor.vocabulary.items()}
     # transformers 5 dropped these from its configs, and the converter still reads them.
     config.normalize_before, config.normalize_embedding = config.model_type == "mbart", True
-    if "t5" in config.model_type:  # The converter takes this to say whether the output is scaled.
-        config.tie_word_embeddings = scales_output(config)
     _convert(text.network, processor.tokenizer, folder, int8, model)
     frames = [processor.frames(direction) for direction in directions]
     starts = {names[target.before[0]] for _, target in frames}
@@ -92,11 +90,13 @@ def write_text(
     if processor.layout in (layouts.INDICBART, layouts.MBART_25):  # The target's tag starts the decoder.
         settled["decoder_start_token"] = None if len(starts) > 1 else min(starts)
     settled["eos_token"] = names[processor.end]
-    settled |= {f"{name}_token": settled.get(f"{name}_token") or token for name, token in (("bos", "<s>"), ("unk", "<unk>"))}
+    settled |= {
+        f"{name}_token": settled.get(f"{name}_token") or token
+        for name, token in (("bos", "<s>"), ("unk", "<unk>"))
+    }
     write_json(folder / "config.json", settled)
-    if (vocabulary := folder / "shared_vocabulary.json").exists():
-        known = read_json(vocabulary)
-        write_json(vocabulary, [names.get(id, token) for id, token in enumerate(known)])
+    known = enumerate(read_json(folder / _VOCABULARY))
+    write_json(folder / _VOCABULARY, [names.get(id, f"<unused_{id}>") for id, _ in known])
     processor.save(folder, directions[0])
     given = int(settled["decoder_start_token"] is not None)
     described = {
@@ -117,6 +117,7 @@ def compare_text(text: TextModel, direction: Direction, folder: Path, int8: bool
     processor, worst = text.processor, 0.0
     names = {id: token for token, id in processor.vocabulary.items()}
     source, target = processor.frames(direction)
+    ids = {token: id for id, token in enumerate(read_json(folder / _VOCABULARY))}
     prefix = read_json(folder / DIRECTIONS)[str(direction)]["target_prefix"]
     with converting(model):
         converted = ctranslate2.Translator(str(folder), intra_threads=torch.get_num_threads())
@@ -129,7 +130,7 @@ def compare_text(text: TextModel, direction: Direction, folder: Path, int8: bool
             # A tag that starts the decoder is not in the result, and one that follows the start is.
             written = found.hypotheses[0][len(target.before) - 1 :]
             [scored] = converted.score_batch(pieces, [[*prefix, *written]])
-        output = [processor.vocabulary.get(piece, processor.pad) for piece in written]
+        output = [ids[piece] for piece in written]
         wanted = torch.tensor([[*target.before, *output, processor.end]])
         logits = text.network(input_ids=torch.tensor([tokens]), decoder_input_ids=wanted[:, :-1]).logits[0]
         expected = logits.log_softmax(1).gather(1, wanted[0, 1:, None])[-len(output) - 1 :, 0]

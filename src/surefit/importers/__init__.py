@@ -18,9 +18,10 @@ _LONGEST_VALUE = 300
 _PLACES = ("model.name", "data.train", "data.valid", "run.out")
 
 
-def import_job(words: Sequence[str], out: Path | None = None) -> dict[str, Any]:
+def import_job(words: Sequence[str], out: str | Path | None = None) -> dict[str, Any]:
     """Write the settings file for an old config, script or command. Returns what `--json` prints."""
     secrets: list[str] = []
+    words, out = [words] if isinstance(words, str) else words, None if out is None else Path(out)
     try:
         if out:
             check_name(out)

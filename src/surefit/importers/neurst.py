@@ -11,7 +11,7 @@ from surefit.importers import common, neurst_data, old_files
 from surefit.importers.command import Command
 from surefit.importers.job import Job, folded, leaves
 from surefit.importers.places import is_file
-from surefit.report.wording import short_path
+from surefit.reporting.wording import short_path
 
 NAME = "NeurST"
 _COMPONENTS = ("entry", "task", "dataset", "validator", "model")

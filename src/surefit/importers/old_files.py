@@ -13,7 +13,7 @@ from surefit.core.textfile import read_text
 from surefit.importers.job import Job
 from surefit.importers.places import is_file
 from surefit.importers.shell import LONGEST
-from surefit.report.wording import short_path
+from surefit.reporting.wording import short_path
 
 _DEEPEST = 20
 _OTHER_FILE = "Check that this is the file you meant."

@@ -14,7 +14,7 @@ from surefit.importers.job import Job
 from surefit.importers.old_files import read_config
 from surefit.importers.places import Places, exists, is_file, is_folder, plain
 from surefit.importers.shell import LONGEST, Statement, statements
-from surefit.report.wording import short_path
+from surefit.reporting.wording import short_path
 
 TOOLKITS = (yanmtt, neurst, coqui, wav2vec, yolov7)
 """Each has `NAME`, `claims_command`, `read_command`, `convert`, and reasons in `CHANGED` and `UNSUPPORTED`.

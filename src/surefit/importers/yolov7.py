@@ -9,7 +9,7 @@ from surefit.importers import common, old_files
 from surefit.importers.command import Command, flag_names
 from surefit.importers.job import Job
 from surefit.importers.places import is_file
-from surefit.report.wording import short_path
+from surefit.reporting.wording import short_path
 
 NAME = "YOLOv7 pose"
 _BACKBONE = "microsoft/resnet-50"

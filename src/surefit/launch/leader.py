@@ -17,7 +17,7 @@ from surefit.launch.signals import INTERRUPTED, TERMINATED
 from surefit.launch.watchdog import Watchdog
 from surefit.launch.wire import Message
 from surefit.logs.crashes import explained
-from surefit.report.journal import Journal
+from surefit.reporting.journal import Journal
 
 _RECORDED = ("note", "plan", "step", "eval", "checkpoint")
 # After a broken exchange, the worker that broke it is given this long to be found dead.

@@ -11,7 +11,7 @@ from surefit.core.units import parse_duration, show_duration
 from surefit.launch.topology import Topology
 from surefit.launch.wire import Inbox, Message, drain
 from surefit.launch.workers import Workers
-from surefit.report.console import Console
+from surefit.reporting.console import Console
 
 DONE, FAILED, REFUSED = 0, 1, 2
 _POLL_INTERVAL = 0.1

@@ -17,9 +17,10 @@ from surefit.launch.node import FAILED, REFUSED, Outcome
 from surefit.launch.signals import signals_into
 from surefit.launch.topology import find_topology, local_gpus
 from surefit.launch.wire import Inbox, drain, in_background
-from surefit.report.console import Console
-from surefit.report.journal import Journal
-from surefit.report.wording import printable, program, short_path
+from surefit.reporting.console import Console
+from surefit.reporting.journal import Journal
+from surefit.reporting.trackers import Trackers
+from surefit.reporting.wording import printable, program, short_path
 
 _REPORT_TIMEOUT = 60.0
 
@@ -42,7 +43,7 @@ def supervise(settings: Settings, fresh: bool, console: Console) -> Outcome:
             run.tidy()
             aside = run.move_aside() if fresh else None
             gap = run.missing_checkpoint()
-            with Journal(run, console) as journal:
+            with Journal(run, console, Trackers(run, settings)) as journal:
                 if gap:
                     console.show(journal.record({"event": "problem", **gap.to_json()}))
                 if aside:
@@ -83,7 +84,7 @@ def _report_failure(run: RunFolder, status: str, inbox: Inbox) -> str | None:
 
     def write() -> None:
         try:
-            from surefit.report.page import write_page
+            from surefit.reporting.page import write_page
 
             write_page(run, status)
         except SurefitError as error:

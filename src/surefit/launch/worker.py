@@ -67,7 +67,7 @@ def _train(assignment: Message, channel: Channel, reporter: Reporter) -> str:
     from surefit.engine.setup import Placement, build_context
     from surefit.engine.trainer import Trainer
     from surefit.registry import task_spec
-    from surefit.report.tensorboard import Board
+    from surefit.reporting.tensorboard import Board
 
     settings = task_spec(assignment["settings"]["task"]).settings.model_validate(assignment["settings"])
     settings = settings.with_given(assignment["given"])

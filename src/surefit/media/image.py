@@ -27,7 +27,7 @@ _Box = tuple[float, float, float, float]
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 # Pillow knows more, but opens some of them by running another program.
-_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+IMAGE_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -67,7 +67,7 @@ def read_image(path: Path, longest: int | None = None) -> tuple[Pixels, Size]:
 def decode_image(file: BinaryIO, path: Path, longest: int | None) -> tuple[Pixels, Size]:
     """As `read_image`. `path` is only for messages."""
     with _decoding(path):
-        image = Image.open(file, formats=_FORMATS)
+        image = Image.open(file, formats=IMAGE_FORMATS)
         stored = image.size
         # A JPEG can be decoded at a fraction of its size, which is much faster.
         _, region = image.draft("RGB", shrunk(stored, longest or max(stored))) or (None, None)

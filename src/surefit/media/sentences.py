@@ -1,5 +1,7 @@
 """Where sentences end, in any script, and which full stops end only an abbreviation."""
 
+from itertools import pairwise
+
 import regex
 
 
@@ -57,6 +59,10 @@ def sentence_starts(text: str) -> list[int]:
         if not (goes_on or is_ordinal or is_quoted or is_abbreviation(word, following)):
             starts.append(start)
     return starts[1:]
+
+
+def split_sentences(text: str) -> list[str]:
+    return [text[start:end].strip() for start, end in pairwise([0, *sentence_starts(text), len(text)])]
 
 
 def is_abbreviation(word: str, following: str) -> bool:

@@ -1,10 +1,12 @@
 """WER and CER."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import jiwer
+import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from surefit.media.scripts import lacks_spaces, spaced_out
+from surefit.metrics.breakdown import Tally
 
 
 def error_rates(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, float]:
@@ -12,8 +14,18 @@ def error_rates(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, floa
 
     Where the references have no spaces between words, each letter of such a script counts as a word.
     """
-    truths, outputs = ([" ".join(text.split()) for text in texts] for texts in (truths, outputs))
-    said, heard = [
-        list(map(spaced_out, texts)) if lacks_spaces(truths) else texts for texts in (truths, outputs)
-    ]
-    return {"wer": float(jiwer.wer(said, heard)), "cer": float(jiwer.cer(truths, outputs))}
+    return {
+        name: float(tally.score(tally.counts.sum(axis=0)))
+        for name, tally in error_tallies(truths, outputs).items()
+    }
+
+
+def error_tallies(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, Tally]:
+    words = (lambda text: spaced_out(text).split()) if lacks_spaces(truths) else str.split
+
+    def tally(units: Callable[[str], Sequence[str]]) -> Tally:
+        pairs = ((units(truth), units(output)) for truth, output in zip(truths, outputs, strict=True))
+        counts = np.array([(Levenshtein.distance(said, heard), len(said)) for said, heard in pairs], float)
+        return Tally(counts, lambda sums: sums[0] / max(sums[1], 1))
+
+    return {"wer": tally(words), "cer": tally(lambda text: " ".join(text.split()))}

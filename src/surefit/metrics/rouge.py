@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from statistics import fmean
 
 import regex
 from rapidfuzz.distance import LCSseq
 
 from surefit.media.scripts import UNSPACED
+from surefit.metrics.breakdown import Tally
 
 ROUGE = ("rouge1", "rouge2", "rouge_l")
 _WORD = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{UNSPACED}]]+", regex.VERSION1)
@@ -15,11 +15,16 @@ _WORD = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}\u200c\u200d]--[{UN
 
 def rouge_scores(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, float]:
     """The mean F1 of each kind, from 0 to 100, on lower-case words without stemming."""
+    return {name: tally.of(range(len(truths))) for name, tally in rouge_tallies(truths, outputs).items()}
+
+
+def rouge_tallies(truths: Sequence[str], outputs: Sequence[str]) -> dict[str, Tally]:
     pairs = [[_WORD.findall(text.lower()) for text in pair] for pair in zip(truths, outputs, strict=True)]
     scores = [
         (_ngrams(truth, own, 1), _ngrams(truth, own, 2), _subsequence(truth, own)) for truth, own in pairs
     ]
-    return {name: 100 * fmean(each) for name, each in zip(ROUGE, zip(*scores, strict=True), strict=True)}
+    columns = zip(ROUGE, zip(*scores, strict=True), strict=True)
+    return {name: Tally.of_means([100 * score for score in each]) for name, each in columns}
 
 
 def _ngrams(truth: list[str], output: list[str], order: int) -> float:

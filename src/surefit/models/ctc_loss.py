@@ -12,14 +12,14 @@ def frames_needed(labels: Sequence[object]) -> int:
     return len(labels) + sum(map(lambda a, b: a == b, labels, labels[1:]))
 
 
-def ctc_loss(
+def ctc_losses(
     logits: torch.Tensor, frames: Sequence[int], labels: Sequence[Sequence[int]], blank: int
 ) -> torch.Tensor:
-    """Summed over clips. `logits` are (time, clips, labels), of which each clip has its first `frames`."""
+    """Each clip's. `logits` are (time, clips, labels), of which each clip has its first `frames`."""
     scores = logits.log_softmax(2, dtype=torch.float32)
     if scores.device.type == "mps":  # It has no CTC kernel.
         scores = scores.cpu()
     targets = upload(torch.tensor([id for clip in labels for id in clip], dtype=torch.int64), scores.device)
     # The kernel behind `functional.ctc_loss`, which first reads the targets back to choose between libraries.
     losses, _ = torch._ctc_loss(scores, targets, list(frames), [len(clip) for clip in labels], blank)
-    return losses.sum().to(logits.device)
+    return losses.to(logits.device)

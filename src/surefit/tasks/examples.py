@@ -6,6 +6,8 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
+from surefit.data.speech import SpeechCorpus
+from surefit.metrics.breakdown import ExampleRow
 from surefit.task import Scores
 
 _SAMPLES = 3
@@ -37,3 +39,16 @@ def text_scores(
         worst=[row(n) for n in worst if wrongness[n]],
         empty=sum(not output.strip() for output in outputs) / len(outputs),
     )
+
+
+def clip_row(corpus: SpeechCorpus, example: int, label: str, output: str) -> ExampleRow:
+    clip = corpus.clip(example)
+    groups = {
+        "speaker": clip.speaker,
+        "recording": str(clip.path) if clip.offset or clip.duration else "",
+        "language": clip.language,
+        "folder": "" if clip.speaker else str(clip.path.parent),
+    }
+    audio = {"path": str(clip.path), "offset": clip.offset, "seconds": clip.duration}
+    named = {kind: name for kind, name in groups.items() if name}
+    return ExampleRow(corpus.where(example), str(clip.path), label, output, named, audio)

@@ -133,6 +133,8 @@ def test_only_finished_translations_are_learnt(tmp_path):
         f":{14 + 4 * 1499}"
     )
     draft = drafts(PAIRS, parse_directions(["en-de"])[0]).decode()
+    assert pairs(read(write(tmp_path / "a.xlf", draft))) == PAIRS
+    draft = draft.replace(" state=", ' state-qualifier="mt-suggestion" state=')
     assert pairs(read(write(tmp_path / "a.xlf", draft.replace("Eins.", "Einer.", 1)))) == [("One.", "Einer.")]
 
 

@@ -1,7 +1,5 @@
 """Images that a project holds in a video or inside its own file. They are written to the cache once."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from itertools import islice
@@ -9,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from surefit.core.cache import cache_key, cached_folder, file_stamp
+from surefit.core.cache import cache_key, cached_folder, file_stamp, quick_digest
 from surefit.core.problems import Problem, SurefitError
 from surefit.core.reporter import Reporter
 from surefit.core.textfile import reading
@@ -19,7 +17,6 @@ from surefit.media.image import Pixels
 from surefit.media.video import VideoReader
 
 _FORMAT = 1
-_FINGERPRINT_BYTES = 1 << 20
 
 
 def unpack_frames(
@@ -70,10 +67,13 @@ def cut_from_video(video: Path, frames: dict[int, Frame], reporter: Reporter) ->
             raise
         mark_missing(list(frames.values()), error.problems[0])
         return
-    with reading(video), video.open("rb") as file:
-        digest = hashlib.sha256(file.read(_FINGERPRINT_BYTES)).digest() + b"%d" % file.seek(0, os.SEEK_END)
+    digest = quick_digest(video)
     for number, frame in frames.items():
-        frame.content = row_hash(digest, str(number))
+        frame.content = frame_content(digest, number)
+
+
+def frame_content(video_digest: bytes, number: int) -> int:
+    return row_hash(video_digest, str(number))
 
 
 def mark_missing(frames: Sequence[Frame], problem: Problem) -> None:

@@ -112,7 +112,7 @@ class _Judge:
             ratios, sizes = _ratios(sample)
             self._ratio = float(np.median(ratios))
             self._size = float(np.median(sizes))
-            self._spread = max(_spread((ratios - self._ratio) / self._slack(sizes)), 0.05)
+            self._spread = max(spread_of((ratios - self._ratio) / self._slack(sizes)), 0.05)
 
     def reasons(self, pairs: Pairs, were_sampled: NDArray[np.bool_]) -> Reasons:
         """Where several apply, the plainest."""
@@ -147,7 +147,7 @@ class _Languages:
         for side, texts in enumerate(sides):
             scores, leads, sizes = self._scored(side, texts, np.ones(len(texts), bool))
             usual, size = float(np.median(scores)), float(np.median(sizes))
-            spread = max(_spread((scores - usual) / _looseness(sizes, size)), 0.05)
+            spread = max(spread_of((scores - usual) / _looseness(sizes, size)), 0.05)
             self._limits.append((usual, spread, size, float(np.median(leads))))
 
     def is_foreign(self, side: int, texts: list[str], were_sampled: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -169,7 +169,7 @@ def _looseness(sizes: Floats, usual: float) -> Floats:
     return np.sqrt(0.4 + 0.6 * usual / sizes.clip(1))
 
 
-def _spread(values: Floats) -> float:
+def spread_of(values: Floats) -> float:
     """The standard deviation, as the middle half has it, so that the bad pairs do not widen it."""
     return 1.4826 * float(np.median(np.abs(values - np.median(values))))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from surefit.core.files import rename, write_json
-from surefit.core.model_folder import CARD, CARD_FORMAT, damaged_files, is_weights
+from surefit.core.model_folder import CARD, CARD_FORMAT, MODEL_CARD, damaged_files, is_weights
 from surefit.core.problems import warning
 from surefit.core.resolve import flatten
 from surefit.core.settings import describes_the_model
@@ -16,6 +16,7 @@ from surefit.core.units import parse_duration
 from surefit.core.version import __version__
 from surefit.core.written import WrittenFiles
 from surefit.engine.checkpoint.files import bytes_in, discard, load_weights, save_folder, save_weights
+from surefit.engine.checkpoint.model_card import write_model_card
 from surefit.engine.checkpoint.state import (
     Tensors,
     TrainState,
@@ -80,7 +81,9 @@ class BestModel:
         def fill(folder: Path) -> None:
             for name in WrittenFiles(source).stamps:
                 (folder / name).parent.mkdir(exist_ok=True)
-                shutil.copyfile(source / name, folder / name)
+                if name != MODEL_CARD:
+                    shutil.copyfile(source / name, folder / name)
+            write_model_card(self._context, self._run.read(source / CARD), folder)
 
         if not damaged_files(source):
             size = bytes_in(model_state(self._context.task.model))
@@ -165,6 +168,7 @@ class BestModel:
             settings = {key: value for key, value in asked.items() if describes_the_model(key)}
             card = {"format": CARD_FORMAT, "surefit": __version__, "task": context.settings.task}
             write_json(folder / CARD, {**card, **record, "settings": settings})
+            write_model_card(context, record, folder)
 
         context.reporter.phase("saving the model")
         save_folder(self._run.model, fill, bytes_in(weights), self._patience, context.reporter)

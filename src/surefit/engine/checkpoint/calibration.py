@@ -8,10 +8,11 @@ from pathlib import Path
 import torch
 
 from surefit.core.files import write_json
-from surefit.core.model_folder import CARD, is_weights
+from surefit.core.model_folder import CARD, MODEL_CARD, is_weights
 from surefit.core.units import parse_duration
 from surefit.core.written import WrittenFiles
 from surefit.engine.checkpoint.files import save_folder
+from surefit.engine.checkpoint.model_card import write_model_card
 from surefit.engine.context import TrainContext
 
 
@@ -26,13 +27,14 @@ def calibrate_model(context: TrainContext) -> None:
     stale = card.get("calibration", {}).get("files", [])
 
     def fill(folder: Path) -> None:
-        for name in WrittenFiles(run.model).stamps.keys() - {CARD, *stale}:
+        for name in WrittenFiles(run.model).stamps.keys() - {CARD, MODEL_CARD, *stale}:
             (folder / name).parent.mkdir(exist_ok=True)
             _link_or_copy(run.model / name, folder / name)
         for name, content in found.files.items():
             (folder / name).write_bytes(content)
         calibration = {"source": source, "files": list(found.files), "results": found.results}
         write_json(folder / CARD, {**card, "calibration": calibration})
+        write_model_card(context, card, folder)
 
     size, patience = sum(map(len, found.files.values())), context.settings.checkpoint.wait_for_space
     save_folder(run.model, fill, size, parse_duration(patience), context.reporter)

@@ -20,6 +20,7 @@ from surefit.media.annotations import LARGEST_FILE, WORDS, Annotation, Document,
 
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _DEEPEST = 100
+_ANNOTATOR = "surefit (a model's draft)"
 _SAVE_AGAIN = "Open it in ELAN and save it again, or use ELAN's backup of it."
 
 
@@ -91,7 +92,9 @@ def render(tiers: Sequence[Tier], media: Path | None, target: Path) -> str:
             and not tier.name.endswith(WORDS)
         )
         kind = "utterance" if not tier.parent else "note" if refers else "part"
-        element = etree.SubElement(root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=tier.name)
+        element = etree.SubElement(
+            root, "TIER", LINGUISTIC_TYPE_REF=kind, TIER_ID=tier.name, ANNOTATOR=_ANNOTATOR
+        )
         if tier.parent:
             element.set("PARENT_REF", tier.parent)
         for each in tier.annotations:

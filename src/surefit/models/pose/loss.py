@@ -4,13 +4,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from surefit.models import Batch
+from surefit.models import EXAMPLE_LOSSES, Batch
 from surefit.models.pose.heatmaps import near_points, places_of, weighed_sums, within_boxes
 from surefit.models.pose.network import LEAST_ERROR, Guess, Head, Maps, full_precision
 from surefit.models.pose.sizes import HEAT_CELL
 
 # Keypoints are the hard part, so they get most of the gradient.
 _WEIGHTS = {"class": 0.3, "box": 1.0, "keypoint": 1.0, "heatmap": 1.0, "presence": 0.5}
+_UNLABELLED_WEIGHT = 3.0
+"""In an example's own loss, for the cell that is most wrongly scored, as at an animal without labels."""
 
 
 def loss_sums(head: Head, maps: Maps, batch: Batch) -> dict[str, Tensor]:
@@ -28,6 +30,10 @@ def loss_sums(head: Head, maps: Maps, batch: Batch) -> dict[str, Tensor]:
             "heatmap": _heatmap_loss(maps, guess, points, batch["boxes"]) * labelled,
             "presence": presence.mean(dim=2) * batch["known"],
         }
+    # A wrong label is usually a few of an image's points, so the worst of them count for more.
+    each = (sums["heatmap"] + _WEIGHTS["keypoint"] * sums["keypoint"]).detach().flatten(1)
+    points = (each.square().sum(dim=1) / labelled.sum(dim=(1, 2)).clamp(min=1)).sqrt()
+    batch[EXAMPLE_LOSSES] = points + _UNLABELLED_WEIGHT * sums["class"].detach().flatten(1).amax(dim=1)
     return {name: _WEIGHTS[name] * values.sum() for name, values in sums.items()}
 
 

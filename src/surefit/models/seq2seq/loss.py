@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from surefit.models import Batch
+from surefit.models import EXAMPLE_LOSSES, Batch
 
 # A CPU wants a chunk to stay in its cache, and a GPU wants few kernel launches.
 _CPU_CHUNK_LOGITS = 2**21
@@ -54,18 +54,19 @@ def decoder_loss(
 
     `states` are the encoder's output, and `state_mask` marks those that are not padding.
     """
-    return smoothed_loss(*_head_inputs(model, states, state_mask, batch), batch["labels"], *options)
+    return batch_loss(*_head_inputs(model, states, state_mask, batch), batch, options)
 
 
-@torch.no_grad()
-def example_losses(
-    model: Any, states: Tensor, state_mask: Tensor | None, batch: Batch, options: LossOptions
+def batch_loss(
+    hidden: Tensor, weight: Tensor, bias: Tensor | None, batch: Batch, options: LossOptions
 ) -> Tensor:
-    """Each example's part of `decoder_loss`, for scoring."""
-    _, each = _losses(*_head_inputs(model, states, state_mask, batch), batch["labels"], *options)
-    grid = each.new_zeros(batch["decoder_input_ids"].shape)
-    grid.view(-1)[batch["label_places"]] = each
-    return grid.sum(1)
+    """`smoothed_loss` of the batch's labels. Each example's mean is left in the batch."""
+    total, each = _losses(hidden, weight, bias, batch["labels"], *options)
+    count, width = batch["decoder_input_ids"].shape
+    owners = batch["label_places"] // width
+    sums, labels = (each.new_zeros(count).index_add_(0, owners, own) for own in (each, torch.ones_like(each)))
+    batch[EXAMPLE_LOSSES] = sums / labels.clamp(min=1)
+    return total
 
 
 def _head_inputs(
@@ -79,15 +80,11 @@ def _head_inputs(
     ).last_hidden_state
     hidden = hidden.flatten(0, 1).index_select(0, batch["label_places"])
     config = model.config
-    if scales_output(config):
+    if getattr(config, "scale_decoder_outputs", config.model_type == "t5" and config.tie_word_embeddings):
         hidden = hidden * config.d_model**-0.5
     head = model.get_output_embeddings()
     bias = model.final_logits_bias[0] if hasattr(model, "final_logits_bias") else head.bias
     return hidden, head.weight, bias
-
-
-def scales_output(config: Any) -> bool:
-    return getattr(config, "scale_decoder_outputs", config.model_type == "t5" and config.tie_word_embeddings)
 
 
 def smoothed_loss(

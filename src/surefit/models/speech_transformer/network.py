@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from surefit.kernels.upload import upload
-from surefit.models.ctc_loss import ctc_loss
+from surefit.models.ctc_loss import ctc_losses
 from surefit.models.speech_transformer.sizes import Size
 
 BLANK = 0
@@ -59,4 +59,8 @@ def head_loss(
         0, 1
     )
     lengths = [state_count(model.config, frames[row]) for row in rows]
-    return ctc_loss(logits, lengths, [labels[row] for row in rows], BLANK) if rows else logits.float().sum()
+    return (
+        ctc_losses(logits, lengths, [labels[row] for row in rows], BLANK).sum()
+        if rows
+        else logits.float().sum()
+    )

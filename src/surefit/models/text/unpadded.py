@@ -14,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from surefit.kernels.mode import RECOMPUTING
 from surefit.models import Batch
 from surefit.models.seq2seq.layers import undropped_layers
-from surefit.models.seq2seq.loss import LossOptions, smoothed_loss
+from surefit.models.seq2seq.loss import LossOptions, batch_loss
 
 
 class _Grid:
@@ -57,7 +57,7 @@ def unpadded_loss(model: Any, batch: Batch, options: LossOptions, recompute: boo
 
     hidden = run(model.get_decoder(), target, run(model.get_encoder(), source))
     head = model.lm_head.weight, model.final_logits_bias[0]
-    return smoothed_loss(hidden, *head, batch["labels"], *options)
+    return batch_loss(hidden, *head, batch, options)
 
 
 def _embed(stack: Any, grid: _Grid, tied: bool) -> Tensor:

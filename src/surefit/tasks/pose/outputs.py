@@ -47,7 +47,7 @@ class Outputs(ExitStack):
             id = int(name) if name.isascii() and name.isdecimal() else name
         if "yolo" in self._kinds:
             self.folder.write(
-                f"{YOLO}/{name}.txt", "".join(f"{_yolo_row(each, size)}\n" for each in instances)
+                f"{YOLO}/{name}.txt", "".join(f"{yolo_row(each, size)}\n" for each in instances)
             )
         if "coco" in self._kinds:
             add = self._add_to_coco = self._add_to_coco or self._open_coco()
@@ -132,7 +132,7 @@ def _centre(box: Sequence[float]) -> tuple[float, float]:
     return (box[0] + box[2]) / 2, (box[1] + box[3]) / 2
 
 
-def _yolo_row(instance: Instance, size: Size) -> str:
+def yolo_row(instance: Instance, size: Size) -> str:
     """As a label, so that it can be corrected and trained on. An unsure keypoint is left unlabelled."""
     low, high = np.reshape(instance["box"], (2, 2)) / size
     box = " ".join(f"{value:.6f}" for value in (*(low + high) / 2, *(high - low)))

@@ -80,7 +80,9 @@ class PosePredictor(Predictor[PoseSettings]):
             lambda paths: picture_inputs(paths, self.settings.data.encoding, self.reporter)
         )
         inputs = [
-            given if isinstance(given, Input) else Input(Path(f"input-{number}"), content=given.content)
+            given
+            if isinstance(given, Input)
+            else Input(Path(given.name or f"input-{number}"), content=given.content)
             for number, given in enumerate(found, 1)
         ]
         if request.out:  # A folder of inputs may hold the pictures of an earlier run.

@@ -83,5 +83,8 @@ SPEC = TaskSpec(
     default_model="timm/resnet18.tv_in1k",
     fallback_model="yolo-pose-n",
     model_types=(MODEL_TYPE,),
+    hub_task="keypoint-detection",
+    example_input="video.mp4 --out tracks",
+    suggester="surefit.tasks.pose.suggester:PoseSuggester",
     demo="surefit.tasks.pose.demo:write_demo",
 )

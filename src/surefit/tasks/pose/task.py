@@ -1,6 +1,6 @@
 """The pose task."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from surefit.data.pose.conform import conform
 from surefit.data.pose.instance import Instance, scaled
 from surefit.media.image import shrunk
 from surefit.metrics.ap import average_precisions
+from surefit.metrics.breakdown import Breakdown, ExampleRow, Tally
 from surefit.metrics.keypoints import (
     error_metrics,
     errors_by_keypoint,
@@ -32,10 +33,11 @@ from surefit.models.footprint import Footprint, Pass, measure_kept
 from surefit.models.pose.loading import PoseConfig, build_model, earlier_config, open_model, save_model
 from surefit.models.pose.loss import loss_sums
 from surefit.models.pose.network import PoseNetwork
-from surefit.task import Calibration, Objective, Scores, Split, TrainDefaults, TrainTask
+from surefit.task import Calibration, Doubt, Objective, Scores, Split, TrainDefaults, TrainTask
 from surefit.tasks.pose.augment import Augmenter, Scene, fitted
 from surefit.tasks.pose.calibration import calibrate_scores
 from surefit.tasks.pose.defaults import is_resnet, pose_defaults
+from surefit.tasks.pose.doubts import pose_doubt
 from surefit.tasks.pose.finder import MIN_SCORE_SHOWN, Finder, as_input, labels_as_instances
 from surefit.tasks.pose.framing import choose_framing, describe_framing, too_small, with_zoom
 from surefit.tasks.pose.habits import choose_strengths, lone_classes
@@ -209,6 +211,57 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
             average_precisions(truths, outputs, sigmas) | error_metrics(errors), details=details, worst=worst
         )
 
+    def breakdown(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        errors = [keypoint_errors(corpus.objects[id], found) for id, found in zip(ids, outputs, strict=True)]
+        rows = []
+        for id, found, each in zip(ids, outputs, errors, strict=True):
+            shown, video = self._shown(found), corpus.videos[id]
+            label = f"{counted(len(each.truth), 'animal')}, {counted(each.labelled, 'keypoint')}"
+            output = f"{counted(len(shown), 'animal')}, {counted(each.correct, 'keypoint')} in place"
+            picture = partial(self._picture, corpus, id, shown, with_truth=True)
+            rows.append(
+                ExampleRow(
+                    corpus.where(id),
+                    str(corpus.images[id]),
+                    label,
+                    output,
+                    {"recording": video} if video else {},
+                    picture=picture,
+                )
+            )
+        tallies = {
+            "pck": Tally.of_ratios([(each.correct, each.labelled) for each in errors]),
+            "error": Tally.of_ratios(
+                [(np.nansum(each.pixels), np.isfinite(each.pixels).sum()) for each in errors]
+            ),
+        }
+        means = errors_by_keypoint(errors, corpus.skeleton.keypoints)
+        first = {"error": tallies["error"]} if self.config.lone == (0,) else {}
+        return Breakdown(
+            rows, first | tallies, {"keypoint": {name: {"error": mean} for name, mean in means.items()}}
+        )
+
+    def doubts(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        return [
+            pose_doubt(corpus.objects[id], found, corpus.skeleton)
+            for id, found in zip(ids, outputs, strict=True)
+        ]
+
+    def _shown(self, found: list[Instance]) -> list[Instance]:
+        """Of those that were scored, the ones that `predict` would give."""
+        asked = self.settings.decode.min_score
+        least = 0 if self.config.lone == (0,) else MIN_SCORE_SHOWN if asked is None else asked
+        return [each for each in found if each["score"] >= least]
+
+    def _picture(
+        self, corpus: PoseCorpus, example: int, found: list[Instance], with_truth: bool
+    ) -> Image.Image:
+        scene = self._scenes.get(corpus, example)
+        instances = [scaled(each, scene.pixels.shape[1] / corpus.image_sizes[example][0]) for each in found]
+        return close_up(
+            scene, instances, self.config.skeleton, with_truth, corpus.images[example].name * with_truth
+        )
+
     def calibration_source(self) -> str:
         return "validation keypoints"
 
@@ -225,34 +278,26 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
 
     def write_samples(self, corpus: PoseCorpus, ids: Sequence[int], folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        skeleton, asked = self.config.skeleton, self.settings.decode.min_score
-        least = 0 if self.config.lone == (0,) else MIN_SCORE_SHOWN if asked is None else asked
-        found = {id: [each for each in own if each["score"] >= least] for id, own in self._last_scored}
-
-        def sheet(name: str, shown: Sequence[int], tile: Callable[[int, Scene], Image.Image]) -> None:
-            write_sheet(folder / f"{name}.png", [tile(id, self._scenes.get(corpus, id)) for id in shown])
-
-        def predicted(id: int, scene: Scene, with_truth: bool = False) -> Image.Image:
-            zoom = scene.pixels.shape[1] / corpus.image_sizes[id][0]
-            instances = [scaled(each, zoom) for each in found.get(id, ())]
-            caption = Path(corpus.images[id]).name if with_truth else ""
-            return close_up(scene, instances, skeleton, with_truth, caption)
-
-        def labelled(_: int, scene: Scene) -> Image.Image:
-            return close_up(
-                scene, labels_as_instances(scene.objects[~scene.objects.crowds], skeleton), skeleton
-            )
-
-        sheet("validation-predictions", _spread(ids), predicted)
+        found = {id: self._shown(own) for id, own in self._last_scored}
+        tiles = [self._picture(corpus, id, found.get(id, []), with_truth=False) for id in _spread(ids)]
+        write_sheet(folder / "validation-predictions.png", tiles)
         if self._has_drawn_training:  # So not before training.
-            sheet("worst-frames", list(found)[: _ILLUSTRATED // 2], partial(predicted, with_truth=True))
-        if self._training and not self._has_drawn_training:
+            worst = list(found)[: _ILLUSTRATED // 2]
+            write_sheet(
+                folder / "worst-frames.png", [self._picture(corpus, id, found[id], True) for id in worst]
+            )
+        elif self._training:
             self._has_drawn_training = True
-            train, rng = self._training[0], np.random.default_rng(0)
+            train, rng, skeleton = self._training[0], np.random.default_rng(0), self.config.skeleton
             readable = [id for id in self._training[1].tolist() if id not in train.faults]
             batch = [self.load_example(train, id, rng, training=True).scene for id in _spread(readable)]
-            sheet("validation-labels", _spread(ids), labelled)
-            write_sheet(folder / "training-batch.png", [labelled(0, scene) for scene in batch])
+            scenes = [self._scenes.get(corpus, id) for id in _spread(ids)]
+            for name, shown in (("validation-labels", scenes), ("training-batch", batch)):
+                tiles = [
+                    close_up(s, labels_as_instances(s.objects[~s.objects.crowds], skeleton), skeleton)
+                    for s in shown
+                ]
+                write_sheet(folder / f"{name}.png", tiles)
 
     def enable_gradient_checkpointing(self) -> None:
         self.model.recompute = True

@@ -14,11 +14,12 @@ from surefit.data.speech import SpeechCorpus
 from surefit.decoding.segments import Segment
 from surefit.media.audio import Samples
 from surefit.media.subtitles import Timed, sentences
+from surefit.metrics.breakdown import Breakdown
 from surefit.metrics.error_rates import error_rates
 from surefit.models import Batch, LossSums
 from surefit.predictor import Request, Result
 from surefit.registry import find_model, load_predictor
-from surefit.task import Scores, Truncated
+from surefit.task import Doubt, Scores, Truncated
 from surefit.tasks.speech_to_text.languages import named_direction
 from surefit.tasks.speech_to_text.predictor import SpeechPredictor
 from surefit.tasks.speech_to_text.task import SpeechTask
@@ -134,3 +135,9 @@ class CascadeTask(SpeechTask[Samples]):
             errors = error_rates([*map(normalise, transcripts)], [*map(normalise, heard)])
             scores.metrics.update({f"transcript_{name}": rate for name, rate in errors.items()})
         return scores
+
+    def breakdown(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        return super().breakdown(corpus, ids, [translation for _, translation in outputs])
+
+    def doubts(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        return super().doubts(corpus, ids, [translation for _, translation in outputs])

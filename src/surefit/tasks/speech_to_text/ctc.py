@@ -15,7 +15,7 @@ from surefit.core.textfile import reading
 from surefit.data.corpus import Ids
 from surefit.data.speech import SpeechCorpus, check_pace
 from surefit.media.audio import resample
-from surefit.models import Batch, LossSums
+from surefit.models import EXAMPLE_LOSSES, Batch, LossSums
 from surefit.models.ctc import CTC_MODEL_TYPES, TINY
 from surefit.models.ctc.footprint import ctc_footprint, trained_beside_lora
 from surefit.models.ctc.front_end_cache import FrontEndCache
@@ -28,7 +28,7 @@ from surefit.models.ctc.loading import (
     save_recogniser,
 )
 from surefit.models.ctc.model import AudioInput
-from surefit.models.ctc_loss import ctc_loss, frames_needed
+from surefit.models.ctc_loss import ctc_losses, frames_needed
 from surefit.models.footprint import Footprint
 from surefit.models.lora import add_lora
 from surefit.models.pretrained import outline_of, rescale_dropout
@@ -228,7 +228,8 @@ class CtcTask(SpeechTrainTask[Example]):
     def collate(self, examples: Sequence[Example]) -> Batch:
         hidden = [example.hidden_frames for example in examples if example.hidden_frames is not None]
         heard = self._network.collate([example.heard for example in examples], hidden)
-        return heard | {"labels": [example.labels for example in examples]}
+        counts = torch.tensor([self.counts(example)["ctc"] for example in examples])
+        return heard | {"labels": [example.labels for example in examples], "label_counts": counts}
 
     def loss(self, batch: Batch) -> LossSums:
         return self._loss(batch, *self._network.logits(batch))
@@ -242,9 +243,9 @@ class CtcTask(SpeechTrainTask[Example]):
         return self._loss(batch, logits, frames), texts
 
     def _loss(self, batch: Batch, logits: torch.Tensor, frames: list[int]) -> LossSums:
-        return {
-            "ctc": ctc_loss(logits.transpose(0, 1), frames, batch["labels"], self.recogniser.vocabulary.blank)
-        }
+        losses = ctc_losses(logits.transpose(0, 1), frames, batch["labels"], self.recogniser.vocabulary.blank)
+        batch[EXAMPLE_LOSSES] = losses.detach() / batch["label_counts"]
+        return {"ctc": losses.sum()}
 
     def describe(self, corpus: SpeechCorpus, example: int) -> str:
         clip, alphabet = corpus.clip(example), "".join(self.recogniser.spellings[3:])

@@ -11,9 +11,10 @@ from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.speech import Clip, SpeechCorpus
 from surefit.media.audio import Samples, stream_audio
+from surefit.metrics.breakdown import Breakdown
 from surefit.models import Batch, LossSums
 from surefit.registry import load_predictor
-from surefit.task import Scores, Split, Task, Truncated
+from surefit.task import Doubt, Scores, Split, Task, Truncated
 from surefit.tasks.speech_to_text.predictor import SpeechPredictor
 from surefit.tasks.speech_to_text.settings import AsrSettings
 
@@ -99,6 +100,12 @@ class WithLongRecordings(Task[AsrSettings, SpeechCorpus, Any]):
 
     def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         return self._task.score(corpus, ids, outputs)
+
+    def breakdown(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        return self._task.breakdown(corpus, ids, outputs)
+
+    def doubts(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        return self._task.doubts(corpus, ids, outputs)
 
     def micro_batch(self, examples: int, total_size: float) -> float:
         return self._task.micro_batch(examples, total_size)

@@ -89,6 +89,21 @@ class SpeechPredictor(Predictor[AsrSettings]):
             else:
                 yield from self._transcripts(list(run), len(found), outputs)
 
+    def utterances_in(self, given: Sequence[Recording]) -> Iterator[list[Utterance]]:
+        """For each. One that cannot be read has none, and draws a warning."""
+        for job in self._heard(self._jobs(list(enumerate(given, 1)), given, len(given))):
+            if job.problem:
+                self.reporter.problem(job.problem.as_warning())
+            yield [] if job.problem else job.utterances
+
+    def _jobs(
+        self, inputs: Sequence[tuple[int, Recording | InMemory]], named: Sequence[Recording], count: int
+    ) -> Iterator[_Job]:
+        for (number, given), recording in zip(inputs, named, strict=True):
+            job = _Job((), recording.language)
+            job.segments = self._cut(self._blocks(given, str(recording.path), f"{number} of {count}", job))
+            yield job
+
     def _report_unused_by_inputs(self, given: Sequence[Any], found: Sequence[Recording | InMemory]) -> None:
         unused = {} if any(map(_is_annotated, found)) else {"data.tier": "it is for ELAN and Praat files"}
         if not any(str(each).lower().endswith(TABLE_SUFFIXES) for each in given):
@@ -102,23 +117,20 @@ class SpeechPredictor(Predictor[AsrSettings]):
         self, inputs: Sequence[tuple[int, Recording | InMemory]], count: int, outputs: OutputFolder | None
     ) -> Iterator[Result]:
         named = [
-            given if isinstance(given, Recording) else Recording(Path(f"input-{n}")) for n, given in inputs
+            given
+            if isinstance(given, Recording)
+            else Recording(Path(given.name or f"input-{n}"), language=given.language)
+            for n, given in inputs
         ]
-
-        def jobs() -> Iterator[_Job]:
-            for (number, given), recording in zip(inputs, named, strict=True):
-                job = _Job((), recording.language)
-                job.segments = self._cut(
-                    self._blocks(given, str(recording.path), f"{number} of {count}", job)
-                )
-                yield job
-
-        for (_, given), recording, job in zip(inputs, named, self._heard(jobs()), strict=True):
+        for (_, given), recording, job in zip(
+            inputs, named, self._heard(self._jobs(inputs, named, count)), strict=True
+        ):
             shown = str(recording.path)
             if job.problem:
                 yield self.failed(shown, job.problem) | recording.part
                 continue
             result = {"input": shown, **recording.part, **self.result_of(job.utterances)}
+            result["seconds"] = round(job.seconds, 3)
             self._name_troubles(shown, job.utterances)
             if job.seconds > 1 and not job.has_segments and self.settings.decode.find_speech is not False:
                 fix = "For song, or speech under loud noise, set decode.find_speech=false."
@@ -223,6 +235,9 @@ class SpeechPredictor(Predictor[AsrSettings]):
         self.reporter.phase(f"{verb} {Path(name).name} (file {place})", seconds)
         for block in blocks:
             job.seconds += len(block) / self.rate
+            if isinstance(given, InMemory) and job.seconds > given.most_seconds:
+                cause = f"it is longer than the limit of {given.most_seconds:g} seconds"
+                raise refuse("audio-too-long", name, cause, "Send it in parts, or use `surefit predict`.")
             yield block
             self.reporter.advance(len(block) / self.rate)
 

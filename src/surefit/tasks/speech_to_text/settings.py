@@ -154,6 +154,9 @@ ASR = TaskSpec(
     predictor="surefit.tasks.speech_to_text.create:load_predictor",
     default_model="facebook/wav2vec2-base-960h",
     model_types=(*CTC_MODEL_TYPES, "whisper", "speech_to_text"),
+    hub_task="automatic-speech-recognition",
+    example_input="recording.wav",
+    suggester="surefit.tasks.speech_to_text.suggester:SpeechSuggester",
     demo="surefit.tasks.speech_to_text.demo:recognition",
 )
 ST = replace(

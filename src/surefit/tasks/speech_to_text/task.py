@@ -11,13 +11,15 @@ from surefit.core.problems import SurefitError
 from surefit.data.corpus import Ids
 from surefit.data.speech import Clip, SpeechCorpus, SpeechReader
 from surefit.decoding.voice_activity import RATE, has_speech
-from surefit.metrics.bleu import translation_scores
-from surefit.metrics.error_rates import error_rates
+from surefit.metrics.bleu import translation_scores, translation_tallies
+from surefit.metrics.breakdown import Breakdown
+from surefit.metrics.error_rates import error_rates, error_tallies
 from surefit.models.pretrained import recompute_activations
-from surefit.task import Scores, Split, Task, TrainTask
-from surefit.tasks.examples import text_scores
+from surefit.task import Doubt, Scores, Split, Task, TrainTask
+from surefit.tasks.examples import clip_row, text_scores
 from surefit.tasks.speech_to_text.languages import languages_of
 from surefit.tasks.speech_to_text.settings import AsrSettings
+from surefit.tasks.text_doubts import TextDoubts
 
 ExampleT = TypeVar("ExampleT")
 _CLIPS_LISTENED_TO = 8
@@ -75,6 +77,24 @@ class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
         written = languages_of(self.settings, corpus.langs).written
         scores, signatures = translation_scores(truths, outputs, written.code if written else None)
         return text_scores(scores | errors, truths, outputs, locate, {"signatures": signatures})
+
+    def breakdown(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        truths = [getattr(corpus.clip(id), self.column) for id in ids]
+        tallies = error_tallies(
+            *([self.settings.normalise(text) for text in texts] for texts in (truths, outputs))
+        )
+        if self.translating:
+            written = languages_of(self.settings, corpus.langs).written
+            translated = translation_tallies(truths, outputs, written.code if written else None)
+            tallies = {"chrf": translated["chrf"]} | translated | tallies
+        return Breakdown(
+            [clip_row(corpus, *each) for each in zip(ids, truths, outputs, strict=True)], tallies
+        )
+
+    def doubts(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        labels = [self.settings.normalise(getattr(corpus.clip(id), self.column)) for id in ids]
+        heard, seconds = list(map(self.settings.normalise, outputs)), corpus.true_sizes[list(ids)].tolist()
+        return TextDoubts(list(map(corpus.where, ids)), labels, heard, seconds, self.column).find()
 
     def unused_keys(self) -> dict[str, str]:
         unused = {"text.keep": "text.punctuation keeps every mark"} if self.settings.text.punctuation else {}

@@ -24,7 +24,7 @@ from surefit.models.lora import add_lora
 from surefit.models.pretrained import outline_of
 from surefit.models.published_sizes import published_models
 from surefit.models.seq2seq.footprint import seq2seq_footprint
-from surefit.models.seq2seq.loss import smoothed_loss
+from surefit.models.seq2seq.loss import batch_loss
 from surefit.models.seq2seq.speech import Features
 from surefit.models.whisper import network
 from surefit.models.whisper.model import Whisper
@@ -230,4 +230,4 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
         hidden = network.decode(self.model, batch["decoder_input_ids"], states, mask)
         hidden = hidden.flatten(0, 1).index_select(0, batch["label_places"])
         weight = self.model.get_output_embeddings().weight
-        return {"text": smoothed_loss(hidden, weight, None, batch["labels"], *self._loss_options)}
+        return {"text": batch_loss(hidden, weight, None, batch, self._loss_options)}

@@ -11,8 +11,9 @@ import torch
 from surefit.core.problems import refuse
 from surefit.core.units import counted
 from surefit.data.text import Part, TextCorpus, read_monolingual, validation_source
-from surefit.models import Batch, LossSums
-from surefit.models.seq2seq.loss import example_losses
+from surefit.metrics.breakdown import Breakdown, ExampleRow, Tally
+from surefit.models import EXAMPLE_LOSSES, Batch, LossSums
+from surefit.models.seq2seq.loss import decoder_loss
 from surefit.models.text import layouts
 from surefit.task import Scores, Split
 from surefit.tasks.text.noise import Words, hidden_spans, mask
@@ -64,9 +65,25 @@ class Denoise(TextTask[DenoiseSettings]):
 
     def evaluate(self, batch: Batch) -> tuple[LossSums, list[Any]]:
         states = self.text.encode(batch["tokens"], batch["mask"])
-        losses = example_losses(self.model, states, batch["mask"], batch, self.loss_options)
+        total = decoder_loss(self.model, states, batch["mask"], batch, self.loss_options)
         labels = torch.bincount(batch["label_places"] // batch["decoder_input_ids"].shape[1])
-        return {"text": losses.sum()}, list(zip(losses.tolist(), labels.tolist(), strict=True))
+        return {"text": total}, list(
+            zip((batch[EXAMPLE_LOSSES] * labels).tolist(), labels.tolist(), strict=True)
+        )
+
+    def breakdown(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        located = map(corpus.locate, ids)
+        rows = [
+            ExampleRow(
+                part.source.where(line),
+                part.source[line],
+                part.source[line],
+                "",
+                {"language": str(part.direction.source)},
+            )
+            for part, line in located
+        ]
+        return Breakdown(rows, {"loss": Tally.of_ratios(outputs)})
 
     def score(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         by_language: dict[str, list[Any]] = {}

@@ -57,10 +57,13 @@ class TextPredictor(Predictor[SettingsT]):
         """Each line's outputs, best first."""
 
     def predict(self, request: Request) -> Iterator[Result]:
-        return self._lines(request.paths, request.texts)
+        return self._lines(request.paths, request.texts, request.direction)
 
-    def direction_of(self, text: str) -> Direction:
-        directions = self.languages.directions
+    def directions(self, named: str | None) -> list[Direction]:
+        return [each for each in self.languages.directions if named in (None, str(each))]
+
+    def direction_of(self, text: str, named: str | None) -> Direction:
+        directions = self.directions(named)
         scripts = {direction.source.script for direction in directions}
         if len(directions) == 1:
             return directions[0]
@@ -70,13 +73,13 @@ class TextPredictor(Predictor[SettingsT]):
             raise refuse("language-tag-wrong", "data.langs", cause, f"Pick one, as in --langs {choices[0]}.")
         return max(directions, key=lambda each: script_share(text, each.source.script or "Latn") or 0)
 
-    def _lines(self, paths: Sequence[str], texts: Sequence[str]) -> Iterator[Result]:
-        self.direction_of("")
+    def _lines(self, paths: Sequence[str], texts: Sequence[str], named: str | None) -> Iterator[Result]:
+        self.direction_of("", named)
         for block in input_blocks(paths, texts, self.settings.data.encoding, self.reporter.problem):
             lines: dict[Direction, dict[int, Input]] = {}
             for at, item in enumerate(block):
                 if not item.problem and clean(item.text):
-                    lines.setdefault(self.direction_of(item.text), {})[at] = item
+                    lines.setdefault(self.direction_of(item.text, named), {})[at] = item
             outputs: dict[int, list[Result]] = {}
             for direction, own in lines.items():
                 outputs.update(zip(own, self.outputs(list(own.values()), direction), strict=True))
@@ -129,29 +132,29 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
                         "out-unusable", path, "its translation would replace it", "Give another --out."
                     )
                 yield from (
-                    self._plain(given, folder, name)
+                    self._plain(given, folder, name, request.direction)
                     if suffix == ".txt"
-                    else [self._document(given, folder, name)]
+                    else [self._document(given, folder, name, request.direction)]
                 )
                 continue
             if suffix in DOCUMENTS:
                 self.reporter.note(f"{given} is read as plain lines. With --out DIR, its markup is kept.")
-            yield from self._lines([given], [])
-        yield from self._lines([], request.texts)
+            yield from self._lines([given], [], request.direction)
+        yield from self._lines([], request.texts, request.direction)
 
-    def _plain(self, given: str, folder: OutputFolder, name: str) -> Iterator[Result]:
+    def _plain(self, given: str, folder: OutputFolder, name: str, named: str | None) -> Iterator[Result]:
         """A line for each line, with its indentation. One that cannot be read stays empty."""
         source = Path(given).expanduser()
         with ExitStack() as stack:
             add, end = stack.enter_context(folder.stream(name)), ""
-            for result in self._lines([given], []):
+            for result in self._lines([given], [], named):
                 if result["input"] != given or "error" not in result:
                     end = end or as_it_was_saved("\n", source).decode("utf-8-sig")
                     line = "" if "error" in result else result["input"]
                     add(line.replace(line.strip(), result.get("text", ""), 1) + end)
                 yield result
 
-    def _document(self, given: str, folder: OutputFolder, name: str) -> Result:
+    def _document(self, given: str, folder: OutputFolder, name: str, named: str | None) -> Result:
         path, result = Path(given).expanduser(), dict[str, object](input=given, segments=0)
 
         def translate(segments: Sequence[Segment]) -> list[list[Piece]]:
@@ -174,10 +177,10 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
             return translations
 
         try:
-            if len(self.languages.directions) > 1:
+            if len(self.directions(named)) > 1:
                 fix = f"Pick one, as in --langs {self.languages.directions[0]}."
                 raise refuse("language-tag-wrong", given, "a document is translated in one direction", fix)
-            direction = self.languages.directions[0]
+            [direction] = self.directions(named)
             content = DOCUMENTS[path.suffix.lower()](
                 path, Job(translate, direction, self.settings.data.encoding, self.reporter.problem)
             )

@@ -93,6 +93,9 @@ TRANSLATE = TaskSpec(
     predictor="surefit.tasks.text.predictor:TranslatePredictor",
     default_model="mbart-small",
     model_types=MODEL_TYPES,
+    hub_task="translation",
+    example_input='--text "A sentence."',
+    suggester="surefit.tasks.text.suggester:TextSuggester",
     demo="surefit.tasks.text.demo:translate",
 )
 DENOISE = TaskSpec(
@@ -100,5 +103,7 @@ DENOISE = TaskSpec(
     create="surefit.tasks.text.denoise:Denoise",
     predictor="surefit.tasks.text.predictor:DenoisePredictor",
     default_model="mbart-small",
+    hub_task="fill-mask",
+    example_input='--text "A <mask> runs."',
     demo="surefit.tasks.text.demo:denoise",
 )

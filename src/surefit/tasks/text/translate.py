@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,12 +19,13 @@ from surefit.data.text.corpus import REASONS
 from surefit.data.text.languages import Direction
 from surefit.data.text.segments import Segment, written
 from surefit.media.sentences import sentence_starts
-from surefit.metrics.bleu import translation_scores
-from surefit.metrics.rouge import ROUGE, rouge_scores
+from surefit.metrics.bleu import translation_scores, translation_tallies
+from surefit.metrics.breakdown import Breakdown, ExampleRow
+from surefit.metrics.rouge import ROUGE, rouge_scores, rouge_tallies
 from surefit.models import Batch, LossSums
 from surefit.models.seq2seq.loss import decoder_loss
 from surefit.models.text.scratch import SIZES
-from surefit.task import Scores, Split, Truncated
+from surefit.task import Doubt, Scores, Split, Truncated
 from surefit.tasks.examples import text_scores
 from surefit.tasks.text.directions import check_marian, settle_prefixes
 from surefit.tasks.text.settings import TranslateSettings
@@ -32,6 +33,7 @@ from surefit.tasks.text.synthetic import add_synthetic_text
 from surefit.tasks.text.task import Example, Ints, TextTask
 from surefit.tasks.text.tokens import line_tokens
 from surefit.tasks.text.translator import Translator
+from surefit.tasks.text_doubts import TextDoubts
 
 _LENGTH_SAMPLE = 2000
 _MANY_PARAGRAPHS = 0.4
@@ -155,20 +157,11 @@ class Translate(TextTask[TranslateSettings]):
         return {"text": loss}, outputs
 
     def score(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
-        processor = self.text.processor
         rows: dict[Direction, list[tuple[str, str, str]]] = {}
-        for example, tokens in zip(ids, outputs, strict=True):
-            part, line = corpus.locate(example)
-            language, truth = part.direction.target, part.target[line]
-            # The user converted it; outputs come back in their own script.
-            if processor.inward(truth, language) == truth:
-                truth = processor.outward(truth, language)
-            row = (
-                part.source.where(line),
-                truth,
-                tokens if isinstance(tokens, str) else processor.decode(tokens, language),
+        for example, row in zip(ids, self._rows(corpus, ids, outputs), strict=True):
+            rows.setdefault(corpus.locate(example)[0].direction, []).append(
+                (row.where, row.label, row.output)
             )
-            rows.setdefault(part.direction, []).append(row)
         scores, signatures = {}, {}
         for direction, own in rows.items():
             _, truths, texts = map(list, zip(*own, strict=True))
@@ -184,6 +177,40 @@ class Translate(TextTask[TranslateSettings]):
             metrics, signed = metrics | _by_direction(scores), _by_direction(signatures)
         wheres, truths, texts = map(list, zip(*chain(*rows.values()), strict=True))
         return text_scores(metrics, truths, texts, lambda n: {"where": wheres[n]}, {"signatures": signed})
+
+    def breakdown(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        rows, targets = self._rows(corpus, ids, outputs), {each.target.code for each in self.directions}
+        truths, texts = [row.label for row in rows], [row.output for row in rows]
+        tallies = translation_tallies(truths, texts, min(targets) if len(targets) == 1 else None)
+        tallies |= rouge_tallies(truths, texts) if self._with_rouge else {}
+        return Breakdown(rows, {(first := next(iter(self.metrics))): tallies[first]} | tallies)
+
+    def doubts(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        doubts: list[Doubt] = []
+        for _, run in groupby(self._rows(corpus, ids, outputs), lambda row: row.groups["language"]):
+            wheres, sources, labels, texts = zip(
+                *((r.where, r.input, r.label, r.output) for r in run), strict=True
+            )
+            doubts += TextDoubts(
+                wheres, labels, texts, list(map(len, sources)), "translation", sources
+            ).find()
+        return doubts
+
+    def _rows(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[ExampleRow]:
+        processor, rows = self.text.processor, []
+        for example, output in zip(ids, outputs, strict=True):
+            part, line = corpus.locate(example)
+            language, truth = part.direction.target, part.target[line]
+            # The user converted it; outputs come back in their own script.
+            if processor.inward(truth, language) == truth:
+                truth = processor.outward(truth, language)
+            text = output if isinstance(output, str) else processor.decode(output, language)
+            rows.append(
+                ExampleRow(
+                    part.source.where(line), part.source[line], truth, text, {"language": str(part.direction)}
+                )
+            )
+        return rows
 
     def _prefix(self, direction: Direction) -> str:
         return self._prefixes[direction]

@@ -20,6 +20,7 @@ from surefit.data.speech import Clip, SpeechCorpus, SpeechReader
 from surefit.kernels.upload import to_device
 from surefit.media.audio import Samples, write_wav
 from surefit.media.pitch import voiced_pitches
+from surefit.metrics.breakdown import Breakdown, Tally
 from surefit.metrics.pitch import pitch_distance
 from surefit.models import Batch
 from surefit.models.checkpoints import Tensors
@@ -27,7 +28,8 @@ from surefit.models.hifigan.vocoder import Vocoder
 from surefit.models.tts.layers import AVERAGE_SPEAKER
 from surefit.models.tts.text import show_symbols
 from surefit.models.tts.voice import Voice
-from surefit.task import ExampleT, Scores, Split, TrainTask
+from surefit.task import Doubt, ExampleT, Scores, Split, TrainTask
+from surefit.tasks.examples import clip_row
 from surefit.tasks.tts.asr_scorer import AsrScorer
 from surefit.tasks.tts.building import BUILT_IN, new_voice, put_into_grown, with_speakers
 from surefit.tasks.tts.checks import Checks
@@ -41,6 +43,7 @@ START_FROM_A_VOICE = (
     "Start from a published voice, as with --model piper:en_US-john-medium, or record 5 hours or more."
 )
 _UNNAMED_SPEAKER = "default"
+_ODD_PACE = 0.4
 _ILLUSTRATED = 3
 _ENOUGH_FOR = (
     (60, "to move a published voice towards this speaker's pitch, and little more"),
@@ -230,6 +233,31 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
             return Scores(metrics)
         scores = self._asr.score(corpus, ids, [output["heard"] for output in outputs])
         return replace(scores, metrics=metrics | scores.metrics)
+
+    def breakdown(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
+        labels, heard = (
+            [corpus.clip(id).transcript for id in ids],
+            [each.get("heard", "") for each in outputs],
+        )
+        tallies = {
+            name: Tally.of_means([each[name] for each in outputs]) for name in outputs[0] if name != "heard"
+        }
+        return Breakdown([clip_row(corpus, *each) for each in zip(ids, labels, heard, strict=True)], tallies)
+
+    def doubts(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
+        paces = np.log([len(corpus.clip(id).transcript) + 3 for id in ids] / (corpus.sizes[list(ids)] + 0.3))
+        reasons = (
+            "the text, when spoken, sounds unlike this recording",
+            "the transcript seems to have more than is said",
+            "the transcript seems cut short",
+        )
+        return [
+            Doubt(
+                {"mcd": np.log(each["mcd"]), "pace": abs(pace)},
+                reasons[int(np.sign(pace)) * (abs(pace) > _ODD_PACE)],
+            )
+            for each, pace in zip(outputs, (paces - np.median(paces)).tolist(), strict=True)
+        ]
 
     @abstractmethod
     def _path(self, batch: Batch) -> torch.Tensor:

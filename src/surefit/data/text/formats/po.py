@@ -2,6 +2,7 @@
 
 import gettext
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from surefit.data.text.memories import Unit
 from surefit.data.text.segments import DRAFTER, Job, Piece, Segment, as_it_was_saved, check_language, written
 
 _LINES_AT_ONCE = 5000
+_LONGEST_KEY = 1000
+"""polib sorts the header by the numbers in its keys, and fails on one of thousands of digits."""
 _RULE = re.compile(r"nplurals\s*=\s*([1-9])\s*;\s*plural\s*=([^;]+)")
 _COUNTS = (1, 5, 2, 3, 4, 7, 11, 21, 22, 25, 100, 0, *range(6, 200), 1_000_000)
 """In the order in which they are tried as an example of a plural form."""
@@ -87,9 +90,8 @@ def translate(path: Path, job: Job) -> bytes:
         if not entry.fuzzy:
             entry.flags.insert(0, "fuzzy")
             entry.tcomment = f"{entry.tcomment}\nMachine translation by {DRAFTER}.".strip()
-    return as_it_was_saved(catalogue.__unicode__(), path).removeprefix(
-        b"\xef\xbb\xbf"
-    )  # gettext refuses a BOM.
+    catalogue.metadata = {name[:_LONGEST_KEY]: value for name, value in header.items()}
+    return as_it_was_saved(catalogue.__unicode__(), path).removeprefix(BOM_UTF8)  # gettext refuses a BOM.
 
 
 def _language(header: dict[str, str]) -> str:

@@ -73,6 +73,7 @@ def drafts(pairs: Sequence[tuple[str, str]], direction: Direction) -> bytes:
             NOT_IN_XML
         )
         _set_target(unit, source, [draft])
+        del unit[1].attrib["state-qualifier"]  # A draft that is right as it stands must train too.
     etree.indent(root)
     return etree.tostring(root, encoding="UTF-8", xml_declaration=True) + b"\n"
 
