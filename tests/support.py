@@ -1,5 +1,6 @@
 """Ways to run surefit from a test: as a real command, or in this process where that is enough."""
 
+import csv
 import json
 import os
 import subprocess
@@ -119,6 +120,11 @@ def losses(step_events):
 
 def summary(run):
     return json.loads((Path(run) / "summary.json").read_text(encoding="utf-8"))
+
+
+def read_table(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
 
 
 def final_bits(run):

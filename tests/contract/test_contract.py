@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+import yaml
 
 import surefit
 from surefit.core.resolve import flatten
@@ -14,7 +15,7 @@ from surefit.engine.dataloader import BatchSpec, DataLoader
 from surefit.task import Truncated
 from tests.contract.case import NAMES, load_case
 from tests.pair import of_kind
-from tests.support import Here, final_bits, losses
+from tests.support import Here, final_bits, losses, read_table
 
 LENGTH = {"train.steps": 6, "batch.examples": 4, "eval.every": 3, "hardware.device": "cpu"}
 
@@ -118,6 +119,31 @@ def test_the_saved_model_scores_as_it_did_in_training(job):
     scores = surefit.evaluate(job.folder / "run", job.settings["data.valid"], device="cpu")
     assert scores["count"] == best["count"]
     assert {name: scores[name] for name in best["metrics"]} == pytest.approx(best["metrics"], rel=1e-3)
+
+
+@pytest.mark.slow
+def test_each_example_is_scored_audited_and_compared(job, tmp_path):
+    run, data = job.folder / "run", job.settings["data.valid"]
+    if job.folder.name.rstrip("0123456789").endswith(("_lora", "_adapted", "st_whisper")):
+        pytest.skip("its breakdown is that of another case")
+    scores = surefit.evaluate(run, data, out=tmp_path, device="cpu")
+    rows = read_table(tmp_path / "examples.tsv")
+    assert len(rows) == scores["count"] and list(rows[0])[:4] == ["where", "input", "label", "output"]
+
+    found = surefit.audit(run, data, out=tmp_path, device="cpu")
+    assert sorted(each["where"] for each in found) == sorted(row["where"] for row in rows)
+    assert [each["score"] for each in found] == sorted((each["score"] for each in found), reverse=True)
+    assert all(each["reason"] for each in found) and (tmp_path / "audit.html").exists()
+
+    compared = surefit.compare(run, run / "model", data=data, device="cpu")
+    assert compared["models"][0]["score"] == pytest.approx(scores[compared["metric"]], rel=1e-3, abs=1e-3)
+    assert compared["pairs"][0]["difference"] == 0 and "cannot tell" in compared["verdict"]
+
+
+def test_the_model_card_names_no_path(job):
+    card = (job.folder / "run/model/README.md").read_text(encoding="utf-8")
+    assert job.case.task in yaml.safe_load(card.split("---")[1])["tags"]
+    assert job.folder.parent.name not in card and "surefit predict MODEL" in card
 
 
 def test_the_model_folder_predicts_alone(job, tmp_path):

@@ -34,10 +34,17 @@ def audit_labels(
     if out is not None:
         check_writable(Path(out).expanduser())
     scored = run_model(model, data, given, reporter, "train")
+    from surefit.metrics.breakdown import ExampleRow
+
     reporter.phase("looking for wrong labels")
     scores, reasons = _judged(scored, reporter)
+    # A label that cannot even be scored, such as one far too long for its clip, comes first.
+    unscored = list(scored.corpus.faults.values())
+    rows = [*scored.breakdown.rows, *(ExampleRow(each.where, "", "", "") for each in unscored)]
+    scores += [max(scores) + 1] * len(unscored)
+    reasons += [each.cause for each in unscored]
     order = sorted(range(len(scores)), key=lambda number: -scores[number])
-    rows = [scored.breakdown.rows[number] for number in order]
+    rows = [rows[number] for number in order]
     found: list[dict[str, Any]] = [
         {
             "where": row.where,

@@ -47,6 +47,9 @@ def suggest_labels(
             "usage", "suggest", "it needs unlabelled inputs, and a --count of 1 or more", "Give both."
         )
     check_writable(folder := Path(out).expanduser())
+    if folder.is_dir() and any(not each.name.startswith(".") for each in folder.iterdir()):
+        cause = "it is not empty, and new drafts would be mixed with corrected ones"
+        raise refuse("usage", folder, cause, "Give a new --out for each round of labelling.")
     opened = OpenModel(model, given, reporter, "suggest")
     from surefit.suggester import choose
 

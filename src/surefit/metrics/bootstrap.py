@@ -7,7 +7,6 @@ import numpy as np
 
 from surefit.metrics.breakdown import Floats, Tally
 
-_DRAWS = 2000
 _NORMAL = NormalDist()
 
 
@@ -17,14 +16,16 @@ class Bootstrap:
     From few units a plain bootstrap is too sure, so its tails are widened (Hesterberg, 2015).
     """
 
-    def __init__(self, tallies: Sequence[Tally], units: Sequence[Sequence[int]], seed: int = 0) -> None:
+    def __init__(
+        self, tallies: Sequence[Tally], units: Sequence[Sequence[int]], seed: int = 0, draws: int = 2000
+    ) -> None:
         self._count, rng = len(units), np.random.default_rng(seed)
         by_unit = [np.array([tally.counts[list(rows)].sum(axis=0) for rows in units]) for tally in tallies]
         self.scores = np.array(
             [tally.score(own.sum(axis=0)) for tally, own in zip(tallies, by_unit, strict=True)]
         )
-        self.draws = np.empty((len(tallies), _DRAWS))
-        for draw in range(_DRAWS):
+        self.draws = np.empty((len(tallies), draws))
+        for draw in range(draws):
             times = np.bincount(rng.integers(self._count, size=self._count), minlength=self._count)
             self.draws[:, draw] = [
                 tally.score(times @ own) for tally, own in zip(tallies, by_unit, strict=True)
