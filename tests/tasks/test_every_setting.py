@@ -46,6 +46,7 @@ TESTS = Path(__file__).parents[1]
 NOT_TRIED = {
     "task": None,
     "run.out": None,
+    "report.to": "test_trackers.py",
     "hardware.compile": "test_device.py",
     "checkpoint.wait_for_space": "test_faults.py",
     "hardware.parallel": "test_strategies.py",

@@ -19,8 +19,11 @@ import surefit
 from surefit.api.predict import OpenModel
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
+from surefit.data.pose import PoseReader
 from surefit.media.video import VideoReader, VideoWriter
 from surefit.models.pose.resnet import ResNet
+from surefit.models.pose.springs import PeakChooser
+from surefit.tasks.pose.habits import learn_body
 from tests.support import Command, Here, losses
 
 pytestmark = pytest.mark.xdist_group("lab")
@@ -249,3 +252,22 @@ def test_a_resnet_of_timm_is_read_without_it_and_computes_as_transformers_does(t
     ours = Here("pose", {**settings, "run.out": tmp_path / "run"}).context.task.model.backbone.model.eval()
     images = torch.randn(1, 3, 64, 64)
     assert torch.allclose(ours(images)[-1], theirs(images).last_hidden_state, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("angle", [0, 2])
+def test_a_paw_goes_to_the_weaker_peak_that_fits_the_body(tmp_path, angle):
+    rng = np.random.default_rng(0)
+    shape = np.array([40, -40, 20 + 20j, 20 - 20j, -20 + 20j, -20 - 20j])
+    poses = [64 + 64j + shape * np.exp(1j * turn) + rng.normal(0, 1, 6) for turn in rng.uniform(0, 6, 20)]
+    project = write_project(
+        tmp_path, [[each.view(float).reshape(6, 2)] for each in poses], "abcdef", (128, 128)
+    )
+    corpus = PoseReader(None, False, Reporter()).read(project, "train")
+    truth = torch.tensor((64 + 64j + shape * np.exp(1j * angle)).view(float).reshape(6, 2)).float()
+    likelihood = torch.full((1, 6, 32, 32), 1e-4)
+    for part, place, height in [*((n, truth[n], 1) for n in range(6)), (2, truth[5], 20)]:
+        x, y = (place // 4).int().tolist()
+        likelihood[0, part, y - 1 : y + 2, x - 1 : x + 2] = height
+    chooser = PeakChooser(learn_body(corpus, corpus.usable(), ()))
+    found = chooser(likelihood, truth[None, None], torch.full((1, 1, 6), 1e3), torch.ones(1, 1, 6))
+    assert (found[0, 0] - truth).abs().max() <= 2

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from surefit.models.pose.heatmaps import around, mean_places, near_points, peak_places, weighed_sums
+from surefit.models.pose.heatmaps import around, mean_places, near_points, peak_places, reach_of, weighed_sums
 from surefit.models.pose.loading import PoseConfig
 from surefit.models.pose.network import Guess, Maps, PoseNetwork, full_precision
 from surefit.models.pose.sizes import NEAR
+from surefit.models.pose.springs import PeakChooser
 
 _DISTRUST = 12
 
@@ -33,6 +34,7 @@ class Detector(nn.Module):
         self._calibration = config.calibration
         # Where there are several animals, a peak far from the guess is likely to be a neighbour's.
         self._leeway = 3 if len(config.lone) == len(config.skeleton.classes) else 1
+        self.chooser = PeakChooser(config.body).to(network.head.box.weight.device) if config.body else None
 
     def forward(self, images: Tensor) -> Detections:
         return self.decode(self.network(images))
@@ -63,11 +65,16 @@ class Detector(nn.Module):
                 points = mean_places(maps.likelihood, near_points(maps.heat, points, guess.errors))
             return torch.cat([points, scores[..., None]], dim=3)
         # A mean between two peaks would be on neither paw, so one is chosen first.
-        points = peak_places(maps.likelihood, near_points(maps.heat, points, self._leeway * guess.errors))
+        errors = self._leeway * guess.errors
+        if self.chooser:
+            points = self.chooser(maps.likelihood, points, reach_of(errors), scores)
+        else:
+            points = peak_places(maps.likelihood, near_points(maps.heat, points, errors))
         for _ in range(2):
             points = mean_places(maps.likelihood, around(maps.heat, points, NEAR))
         slope, offset = self._calibration
-        logits = (scores * _sureness(maps, guess, points)).clamp(1e-6, 1 - 1e-6).logit()
+        # That a point is often unlabelled says little about where it is, so only a low presence counts.
+        logits = ((3 * scores).clamp(max=1) * _sureness(maps, guess, points)).clamp(1e-6, 1 - 1e-6).logit()
         return torch.cat([points, (slope * logits + offset).sigmoid()[..., None]], dim=3)
 
 

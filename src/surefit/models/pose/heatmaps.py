@@ -27,9 +27,13 @@ def within_boxes(heat: Tensor, centres: Tensor, sizes: Tensor) -> Tensor:
     return _prior(beyond.clamp(min=0) / (sizes[..., None] / 20).clamp(min=HEAT_CELL / 2))[:, None]
 
 
+def reach_of(errors: Tensor) -> Tensor:
+    return (_DOUBT * errors).clamp(min=0.75 * HEAT_CELL)
+
+
 def near_points(heat: Tensor, points: Tensor, errors: Tensor) -> Tensor:
     """The prior that falls away from each guess, by the likely error in pixels."""
-    reach = (_DOUBT * errors).clamp(min=0.75 * HEAT_CELL)
+    reach = reach_of(errors)
     return _prior((places_of(heat) - points[..., None]).abs() / reach[..., None, None]).transpose(1, 2)
 
 

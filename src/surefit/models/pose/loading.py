@@ -20,6 +20,7 @@ from surefit.models.pose.backbones import empty_backbone, load_backbone
 from surefit.models.pose.layers import Backbone
 from surefit.models.pose.network import PoseNetwork
 from surefit.models.pose.sizes import BUILT_IN, ON_A_BACKBONE, OVERVIEW_LENGTH, Sizes
+from surefit.models.pose.springs import Body, Spring
 
 _FORMAT = 2
 CALIBRATION = "calibration.json"
@@ -58,6 +59,8 @@ class PoseConfig:
     """The classes of which each frame has one."""
     calibration: tuple[float, float] | None = (1.0, 0.0)
     """The slope and offset of a keypoint score's logit. None scores presence alone, as format 1 did."""
+    body: Body | None = None
+    """How the keypoints of a lone animal hang together."""
 
     def network(self, dropout_scale: float, backbone: nn.Module | None = None) -> PoseNetwork:
         if self.backbone and not backbone:
@@ -111,6 +114,7 @@ def read_pose_config(folder: Path) -> PoseConfig:
         raise too_new(folder, "model")
     stored |= read_config(folder, CALIBRATION)
     with _naming_damage(folder):
+        usual, springs = _tuples(stored.get("body") or [[], []])
         return PoseConfig(
             Skeleton(**{key: _tuples(value) for key, value in stored["skeleton"].items()}),
             stored["image_size"],
@@ -119,6 +123,7 @@ def read_pose_config(folder: Path) -> PoseConfig:
             Crops(**stored["crops"]) if stored.get("crops") else None,
             tuple(stored.get("lone", ())),
             _tuples(stored.get("calibration")),
+            Body(usual, tuple(Spring(*each) for each in springs)) if springs else None,
         )
 
 

@@ -1,6 +1,7 @@
 """From frames to instances: in one look at a whole frame, or in two at a large one."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +78,7 @@ class Finder:
             any(classes[n] != SINGLE for n in self.lone) and len(self.lone) == len(classes)
         )
         """How many there are, or 0 if that is not known."""
+        self._detector = cache(lambda most: Detector(network, config, most, decode.max_overlap))
         self._most = 1 if self.animals == len(classes) == 1 else decode.max_objects
 
     @property
@@ -108,9 +110,6 @@ class Finder:
             self._instances(each.mapped_back(fitting(small, self._config.image_size)), small, size)
             for each, (small, size) in zip(found, sizes, strict=True)
         ]
-
-    def _detector(self, most: int) -> Detector:
-        return Detector(self._network, self._config, most, self._decode.max_overlap)
 
     def _look(self, views: Iterable[tuple[Pixels, Affine]], most: int) -> Iterator[Found]:
         """What each view shows, in the pixels that it was taken from. Only a few are in memory at once."""

@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefit.core.choices import Choices
+from surefit.data.corpus import Ids
 from surefit.data.pose import Objects, PoseCorpus
 from surefit.data.pose.skeleton import SINGLE
 from surefit.models.pose.loading import PoseConfig
+from surefit.models.pose.springs import Body, Spring
 from surefit.tasks.pose.augment import Strengths
 
 _FEWEST_POSES, _MOST_IMAGES = 5, 2000
@@ -15,6 +17,9 @@ _ONE_AXIS = 0.5
 """The agreement of the animals' axes, from 0 to 1, below which they face any way."""
 _UNLIKE = 1.5
 """How much further from the usual pose its mirror image must be than real poses are."""
+_FEWEST_FOR_SPRINGS, _MOST_TIED, _TIES = 15, 100, 2
+_SLACK = 0.035
+"""Of every spring, in sizes of the pose."""
 Poses = NDArray[np.complex128]
 """By animal and keypoint: centred, of size 1, and NaN where unlabelled."""
 
@@ -29,7 +34,7 @@ def lone_classes(corpus: PoseCorpus) -> tuple[int, ...]:
 
 
 def choose_strengths(corpus: PoseCorpus, config: PoseConfig, choices: Choices) -> Strengths:
-    poses = _poses(corpus)
+    poses = _poses(corpus, corpus.usable())
     if config.crops:
         rotate, reason = _HALF_TURN, "small animals in a large frame are taken to be seen from above"
     elif len(poses) >= _FEWEST_POSES and abs(np.mean(_headings(poses) ** 2)) < _ONE_AXIS:
@@ -45,15 +50,40 @@ def choose_strengths(corpus: PoseCorpus, config: PoseConfig, choices: Choices) -
         flip, reason = 0.5, "mirrored poses are like the real ones"
     flip = choices.auto("data.flip", flip, reason)
     if config.crops or 0 in config.lone:
-        return Strengths(
-            rotate, flip, choices.auto("data.mosaic", 0.0, "the model sees one animal at a time")
-        )
-    return Strengths(rotate, flip, choices.auto("data.mosaic", 0.25, "usual for several animals in a frame"))
+        mosaic = choices.auto("data.mosaic", 0.0, "the model sees one animal at a time")
+    else:
+        mosaic = choices.auto("data.mosaic", 0.25, "usual for several animals in a frame")
+    erase, reason = 0.0, "animals hide each other already"
+    if 0 in config.lone:
+        erase, reason = 0.5, "so that it tells like limbs apart by the rest of the body"
+    return Strengths(rotate, flip, mosaic, choices.added("data.erase", erase, reason, before=0.0))
 
 
-def _poses(corpus: PoseCorpus) -> Poses:
+def learn_body(corpus: PoseCorpus, ids: Ids, mirror: tuple[int, ...]) -> Body | None:
+    """Ties each keypoint to those that say most about its place. Give `mirror` if images are mirrored."""
+    poses = _poses(corpus, ids)
+    if len(poses) < _FEWEST_FOR_SPRINGS or not 2 < poses.shape[1] <= _MOST_TIED:
+        return None
+    poses = np.concatenate([poses, -poses[:, list(mirror)].conj()]) if mirror else poses
+    usual = np.nan_to_num(_usual(poses / _headings(poses)))
+    seen = np.where(np.isfinite(poses), usual, np.nan)
+    seen -= np.nanmean(seen, axis=1, keepdims=True)
+    fits = np.nansum(poses * seen.conj(), axis=1) / np.nansum(np.abs(seen) ** 2, axis=1).clip(1e-9)
+    poses, springs = poses[np.abs(fits) > 0.1] / fits[np.abs(fits) > 0.1, None], {}
+    for start in range(len(usual)):
+        found = []
+        for end, offsets in enumerate((poses - poses[:, [start]]).T):
+            known = offsets[np.isfinite(offsets)].view(float).reshape(-1, 2)
+            if end != start and len(known) >= _FEWEST_FOR_SPRINGS:
+                stiffness = np.linalg.inv(np.cov(known.T) + _SLACK**2 * np.eye(2))
+                found.append(Spring(start, end, tuple(known.mean(axis=0)), tuple(map(tuple, stiffness))))
+        for spring in sorted(found, key=lambda each: -np.linalg.det(each.stiffness))[:_TIES]:
+            springs[frozenset(spring[:2])] = spring
+    return Body(tuple((z.real, z.imag) for z in usual), tuple(springs.values())) if springs else None
+
+
+def _poses(corpus: PoseCorpus, rows: Ids) -> Poses:
     """Of the commonest class, where at least half of its keypoints are labelled."""
-    rows = corpus.usable()
     none = Objects.none(len(corpus.skeleton.keypoints))
     objects = Objects.joined([none, *(corpus.objects[row] for row in rows[:: len(rows) // _MOST_IMAGES + 1])])
     objects = objects[

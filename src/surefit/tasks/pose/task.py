@@ -40,7 +40,7 @@ from surefit.tasks.pose.defaults import is_resnet, pose_defaults
 from surefit.tasks.pose.doubts import pose_doubt
 from surefit.tasks.pose.finder import MIN_SCORE_SHOWN, Finder, as_input, labels_as_instances
 from surefit.tasks.pose.framing import choose_framing, describe_framing, too_small, with_zoom
-from surefit.tasks.pose.habits import choose_strengths, lone_classes
+from surefit.tasks.pose.habits import choose_strengths, learn_body, lone_classes
 from surefit.tasks.pose.pictures import close_up, write_sheet
 from surefit.tasks.pose.scenes import Scenes
 from surefit.tasks.pose.settings import PoseSettings
@@ -136,7 +136,17 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
         if not self.config.skeleton.mirror:
             unused["data.flip*"] = "no left-right pairs are known"
         if not self.settings.data.augment:
-            names = ("rotate", "scale", "translate", "flip*", "mosaic", "hue", "saturation", "brightness")
+            names = (
+                "rotate",
+                "scale",
+                "translate",
+                "flip*",
+                "mosaic",
+                "erase",
+                "hue",
+                "saturation",
+                "brightness",
+            )
             unused |= {f"data.{name}": "data.augment is false" for name in names}
         return unused
 
@@ -146,6 +156,9 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
     def will_train_on(self, corpus: PoseCorpus, ids: Ids) -> None:
         # The corpus may also hold validation images, which must stay out of the mosaics.
         self._training = corpus, ids
+        if self.config.lone == (0,) and not self.config.skeleton.classes[1:]:
+            mirror = self.config.skeleton.mirror if self._augment.chosen.flip else ()
+            self.config = replace(self.config, body=learn_body(corpus, ids, mirror))
 
     def load_example(
         self, corpus: PoseCorpus, example: int, rng: np.random.Generator, training: bool
