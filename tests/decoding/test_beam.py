@@ -1,7 +1,8 @@
 import pytest
 import torch
+from transformers import GenerationConfig, GenerationMixin
 
-from surefit.decoding.beam import search
+from surefit.decoding.beam import generation_options, search
 from surefit.tasks.seq2seq_settings import DecodeSettings
 from tests.models.seq2seq.tiny import KINDS, tiny_model
 
@@ -24,15 +25,48 @@ def test_an_output_does_not_depend_on_its_batch_mates(kind, beam):
     assert len(together[1][0].tokens) <= 2
 
 
+@pytest.mark.parametrize("kind", [*KINDS, "bart"])
+@pytest.mark.parametrize(("beam", "penalty", "ngram"), [(1, 1, 0), (3, 1, 0), (4, 0.3, 2)])
+def test_it_finds_what_generate_finds(kind, beam, penalty, ngram):
+    model, inputs, _ = tiny_model(kind)
+    model.resize_token_embeddings(1500, mean_resizing=False)
+    is_end, noise = torch.arange(1500) == 2, torch.randn(1500)
+    decode = DecodeSettings(beam=beam, length_penalty=penalty, no_repeat_ngram=ngram, nbest=beam).search()
+    options = {"suppress_tokens": [1, 7], "begin_suppress_tokens": [2]}
+    config = GenerationConfig(
+        **generation_options(decode), **options, num_return_sequences=beam, max_new_tokens=5, eos_token_id=2,
+        pad_token_id=2, decoder_start_token_id=0, forced_eos_token_id=2,
+    )  # fmt: skip
+    states, prompts = (
+        model.get_encoder()(**inputs).last_hidden_state,
+        torch.tensor([[0, 10, 11], [0, 12, 13]]),
+    )
+    model.generation_config, lengths = config, set()
+    for eagerness in (0, 2, 4, 7, 50):
+        with model.get_output_embeddings().register_forward_hook(
+            lambda _, __, logits, more=eagerness: logits + noise + more * is_end
+        ):
+            found = search(
+                model, states, inputs.get("attention_mask"), prompts, [5, 5], decode, end=2, **options
+            )
+            rows = GenerationMixin.generate(
+                model, generation_config=config, decoder_input_ids=prompts, **inputs
+            )
+        expected = [row[: row.index(2)] for row in rows[:, 3:].tolist()]
+        assert [each.tokens for own in found for each in own] == expected
+        lengths |= set(map(len, expected))
+    assert len(lengths) > 1
+
+
 def test_inputs_searched_in_groups_get_the_outputs_that_they_get_alone():
     model, inputs, _ = tiny_model("mbart")
     model.resize_token_embeddings(70_000, mean_resizing=False)
     decode, forced, passes = DecodeSettings(beam=4).search(), torch.tensor([12, 13]), []
     alone = [run(model, inputs, [row], decode, forced)[0] for row in (0, 1)]
-    model.lm_head.register_forward_hook(lambda _, __, logits: passes.append(len(logits)))
-    rows = [0, 1, 1] * 7
+    model.lm_head.register_forward_hook(lambda _, __, logits: passes.append(logits.shape[:2].numel()))
+    rows = [0, 1, 1] * 14
     assert run(model, inputs, rows, decode, forced) == [alone[row] for row in rows]
-    assert max(passes) <= 64 and alone[0] != alone[1]
+    assert max(passes) <= 128 and alone[0] != alone[1]
 
 
 def test_nbest_lists_distinct_outputs_with_their_scores():

@@ -1,23 +1,24 @@
-"""Beam search through transformers' `generate`, with each input's result independent of its batch-mates."""
+"""Beam search. Each input gets what transformers' `generate` gives it alone, and leaves once it is done."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList
-from transformers.modeling_outputs import BaseModelOutput
+from transformers import NoRepeatNGramLogitsProcessor
 
 from surefit.decoding import Search
+from surefit.decoding.steps import Steps, steps_of
 
-# `generate` fills the places of beams that it could not find with scores near -1e9.
-_NO_BEAM = -1e6
-# Each step holds several copies of all the beams' scores. On a CPU, a few inputs at a time are as fast.
-_CPU_SCORES = 2**22
+# Each step holds two copies of all the beams' scores. On a CPU, fewer inputs at a time are as fast.
+_CPU_SCORES = 2**23
 # Each step reads all of the decoder's weights, which too few beams would not repay.
-_FEWEST_BEAMS = 64
+_FEWEST_BEAMS = 128
+_WORTH_DROPPING = 0.1
+"""The share of the inputs that must be done before the caches are copied without them."""
+_CHUNK = 64
 
 
 @dataclass(frozen=True)
@@ -51,94 +52,123 @@ def search(
     *,
     end: int,
     forced: Tensor | None = None,
-    **options: Any,
+    suppress_tokens: Sequence[int] | None = None,
+    begin_suppress_tokens: Sequence[int] | None = None,
 ) -> list[list[Hypothesis]]:
     """The `decode.nbest` best outputs for each input, best first.
 
     `states` are the encoder's output, and `attention_mask` is what the model's own `forward` takes with them.
     `prompts` start the decoder, one row an input. `forced` is each row's first generated token, for models
     that are steered by `forced_bos_token_id`. `limits` are the most tokens that each row may generate, `end`
-    included; the caller applies `decode.max_tokens` and the model's own limit to them. `options`, such as
-    `suppress_tokens`, go to `GenerationConfig`; the model's own generation config is not used.
+    included; the caller applies `decode.max_tokens` and the model's own limit to them. The model's own
+    generation config is not used.
     """
     decode = decode._replace(beam=max(decode.beam, decode.nbest))
-    beams = max(_FEWEST_BEAMS, _CPU_SCORES // len(model.get_output_embeddings().weight))
+    vocabulary = len(model.get_output_embeddings().weight)
+    beams = max(_FEWEST_BEAMS, _CPU_SCORES // vocabulary)
     groups = math.ceil(len(limits) * decode.beam / beams) if states.is_cpu else 1
-    size, found = math.ceil(len(limits) / groups), []
+    size, found, lead = math.ceil(len(limits) / groups), [], int(forced is not None)
+    always, at_first = (
+        prompts.new_tensor([token for token in tokens or () if token < vocabulary])
+        for tokens in (suppress_tokens, None if lead else begin_suppress_tokens)
+    )
+    prompts = prompts if forced is None else torch.cat([prompts, forced[:, None]], dim=1)
     for rows in (slice(first, first + size) for first in range(0, len(limits), size)):
-        encoded = BaseModelOutput(last_hidden_state=states[rows])
-        inputs = {"encoder_outputs": encoded, "decoder_input_ids": prompts[rows]}
-        if attention_mask is not None:
-            inputs["attention_mask"] = attention_mask[rows]
-        first_tokens = None if forced is None else forced[rows]
-        bounds = _Bounds(prompts.shape[1], limits[rows], prompts.new_tensor(limits[rows]), end, first_tokens)
-        found += _search_together(model, inputs, bounds, decode, options)
+        steps = steps_of(model, states[rows], None if attention_mask is None else attention_mask[rows])
+        found += _Beams(prompts[rows], limits[rows], lead, decode, end).run(steps, always, at_first)
     return found
 
 
-def _search_together(
-    model: Any, inputs: dict[str, Any], bounds: "_Bounds", decode: Search, options: dict[str, Any]
-) -> list[list[Hypothesis]]:
-    given, end = bounds.given, bounds.end
-    config = GenerationConfig(
-        **generation_options(decode),
-        num_return_sequences=decode.nbest,
-        max_length=given + max(bounds.limits),
-        # `generate` puts this before the prompts unless one of them starts with it.
-        decoder_start_token_id=int(inputs["decoder_input_ids"][0, 0]),
-        eos_token_id=end,
-        pad_token_id=end,
-        use_cache=True,
-        return_dict_in_generate=True,
-        # Beams' scores come only with every step's, which take much memory.
-        output_scores=decode.nbest > 1,
-        **options,
-    )
-    bounded = LogitsProcessorList([bounds])
-    own, model.generation_config = model.generation_config, config
-    try:
-        # The mixin's method, since Whisper overrides it with one that makes its own prompts.
-        result = GenerationMixin.generate(
-            model, generation_config=config, logits_processor=bounded, synced_gpus=False, **inputs
-        )
-    finally:
-        model.generation_config = own
-    rows = result.sequences[:, given + (bounds.forced is not None) :].tolist()
-    found = getattr(result, "sequences_scores", None)
-    scores = [None] * len(rows) if found is None else found.tolist()
-    written = [row[: row.index(end)] if end in row else row for row in rows]
-    outputs = [
-        Hypothesis(tokens, score, (at // decode.nbest, *tokens) in bounds.cut)
-        for at, (tokens, score) in enumerate(zip(written, scores, strict=True))
-    ]
-    groups = (outputs[first : first + decode.nbest] for first in range(0, len(outputs), decode.nbest))
-    return [[best, *(other for other in rest if (other.score or 0) > _NO_BEAM)] for best, *rest in groups]
+class _Beams:
+    """Tensors are by input and beam, for the inputs that have not been dropped."""
+
+    def __init__(self, prompts: Tensor, limits: Sequence[int], length: int, decode: Search, end: int) -> None:
+        """`length` is how many of the prompts' tokens count as output."""
+        self._limits, self._length, self._decode, self._end = limits, length, decode, end
+        self._given, self._tokens = prompts.shape[1], prompts[:, None]
+        self._scores = torch.zeros(len(prompts), 1, device=prompts.device)
+        self._inputs, self._done = list(range(len(prompts))), set[int]()
+        self._ended: list[list[tuple[float, list[int], bool]]] = [[] for _ in self._inputs]
+
+    def run(self, steps: Steps, suppressed: Tensor, suppressed_at_first: Tensor) -> list[list[Hypothesis]]:
+        logits, banned = steps.start(self._tokens[:, 0]), torch.cat([suppressed, suppressed_at_first])
+        while True:
+            parents, tokens = self._extend(self._log_probabilities(logits, banned))
+            going = [row for row, number in enumerate(self._inputs) if number not in self._done]
+            if not going:
+                break
+            if len(going) <= (1 - _WORTH_DROPPING) * len(self._inputs):
+                steps.keep(kept := tokens.new_tensor(going))
+                self._inputs = [self._inputs[row] for row in going]
+                parents, tokens = parents[kept], tokens[kept]
+                self._tokens, self._scores = self._tokens[kept], self._scores[kept]
+            logits, banned = steps.advance(parents, tokens), suppressed
+        nbest = self._decode.nbest
+        return [
+            [Hypothesis(tokens, score if nbest > 1 else None, cut) for score, tokens, cut in own[:nbest]]
+            or [Hypothesis([], None, True)]
+            for own in self._ended
+        ]
+
+    def _log_probabilities(self, logits: Tensor, banned: Tensor) -> Tensor:
+        scores = logits.log_softmax(dim=2, dtype=torch.float32).index_fill_(2, banned, -torch.inf)
+        if size := self._decode.no_repeat_ngram:
+            unrepeated: Any = NoRepeatNGramLogitsProcessor(size)
+            return unrepeated(self._tokens.flatten(0, 1), scores.flatten(0, 1)).view_as(scores)
+        return scores
+
+    def _extend(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Notes the outputs that end here, and gives the parents and tokens of the beams that go on."""
+        beam, self._length = self._decode.beam, self._length + 1
+        # At most one of a beam's continuations is the end, so these are enough to fill every place.
+        gains, candidates = _best(scores, min(beam + 1, scores.shape[2]))
+        totals, order = (self._scores[..., None] + gains).flatten(1).sort(descending=True, stable=True)
+        parents, tokens = order // gains.shape[2], candidates.flatten(1).gather(1, order)
+        is_end = tokens == self._end
+        going = is_end.to(torch.uint8).argsort(dim=1, stable=True)[:, :beam]
+        next_scores = totals.masked_fill(is_end, -torch.inf).gather(1, going)
+        endings = torch.where(is_end, totals, -torch.inf)[:, :beam]
+        self._note(endings, parents, next_scores[:, 0], candidates[..., 0] != self._end)
+        parents, tokens = parents.gather(1, going), tokens.gather(1, going)
+        history = self._tokens.gather(1, parents[..., None].expand(-1, -1, self._tokens.shape[2]))
+        self._tokens, self._scores = torch.cat([history, tokens[..., None]], dim=2), next_scores
+        return parents, tokens
+
+    def _note(self, endings: Tensor, parents: Tensor, leaders: Tensor, would_go_on: Tensor) -> None:
+        beam, penalty = self._decode.beam, self._length**self._decode.length_penalty
+        news = []
+        for row, (number, own) in enumerate(zip(self._inputs, endings.tolist(), strict=True)):
+            if number in self._done:
+                continue
+            if self._length >= self._limits[number]:
+                beams = zip(self._scores[row].tolist(), would_go_on[row].tolist(), strict=True)
+                news += [(row, place, score, cut) for place, (score, cut) in enumerate(beams)]
+            else:
+                news += [(row, rank, score, None) for rank, score in enumerate(own) if score > -math.inf]
+        if news:
+            history, sources = self._tokens[..., self._given :].cpu(), parents[:, :beam].tolist()
+        for row, place, score, cut in news:
+            if score != -math.inf:
+                tokens = history[row, sources[row][place] if cut is None else place].tolist()
+                ended = self._ended[self._inputs[row]]
+                ended[:] = sorted([*ended, (score / penalty, tokens, bool(cut))], key=lambda each: -each[0])[
+                    :beam
+                ]
+        for number, leader in zip(self._inputs, leaders.tolist(), strict=True):
+            ended = self._ended[number]
+            is_settled = len(ended) == beam and (beam == 1 or leader / penalty <= ended[-1][0])
+            if is_settled or self._length >= self._limits[number]:
+                self._done.add(number)
 
 
-@dataclass(eq=False)
-class _Bounds:
-    """Forces each row's own first token, and ends each row at its own limit rather than the batch's."""
-
-    given: int
-    limits: Sequence[int]
-    limits_on_device: Tensor
-    end: int
-    forced: Tensor | None
-    cut: set[tuple[int, ...]] = field(default_factory=set)
-    """The input's number and the tokens, of each output that would have gone on."""
-
-    def __call__(self, tokens: Tensor, scores: Tensor) -> Tensor:
-        beams = len(tokens) // len(self.limits)
-        written = tokens.shape[1] - self.given
-        if written == 0 and self.forced is not None:
-            forced = self.forced.repeat_interleave(beams)[:, None]
-            return torch.full_like(scores, -torch.inf).scatter_(1, forced, 0.0)
-        if written + 1 < min(self.limits):
-            return scores
-        limits = self.limits_on_device.repeat_interleave(beams)
-        if written + 1 in self.limits:  # Only then does the host wait for the device.
-            going_on = ((limits == written + 1) & (scores.argmax(1) != self.end)).nonzero()[:, 0]
-            outputs = tokens[going_on, self.given + (self.forced is not None) :]
-            self.cut.update(map(tuple, torch.cat([going_on[:, None] // beams, outputs], 1).tolist()))
-        is_end = torch.arange(scores.shape[1], device=scores.device) == self.end
-        return torch.where((limits <= written + 1)[:, None], torch.where(is_end, 0.0, -torch.inf), scores)
+def _best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """As `topk`, which is slow on a CPU. The best scores lie in the chunks with the best maxima."""
+    size = scores.shape[2]
+    if not scores.is_cpu or size < 4 * count * _CHUNK:
+        return scores.topk(count)
+    whole = size - size % _CHUNK
+    chunks = scores[..., :whole].unflatten(2, (-1, _CHUNK)).amax(dim=3).topk(count, sorted=False).indices
+    places = (chunks[..., None] * _CHUNK + torch.arange(_CHUNK)).flatten(2)
+    places = torch.cat([places, torch.arange(whole, size).expand(*scores.shape[:2], -1)], dim=2)
+    values, among = scores.gather(2, places).topk(count)
+    return values, places.gather(2, among)

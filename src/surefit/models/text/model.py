@@ -24,6 +24,7 @@ from surefit.models.text.scratch import new_network
 
 # T5's positions are relative, so it has no limit but the length that it was trained on.
 _T5_LONGEST, _BYT5_LONGEST = 512, 1024
+_LEAST_SAVED_LIMIT = 100
 _METADATA_FILE = "surefit_text.json"
 
 
@@ -39,6 +40,8 @@ class ModelMetadata(BaseModel):
     output_ratio: float = Field(default=3.0, ge=0, le=1e6)
     output_extra: int = Field(default=10, ge=2)
     """An output may have `output_ratio` tokens for each of its input's, and this many more."""
+    longest_target: int | None = Field(default=None, ge=1)
+    """In tokens, in a sample of its training data."""
     takes_paragraphs: bool | None = None
     """Whether many of its sources had several sentences."""
 
@@ -106,7 +109,7 @@ class TextModel:
         return search(self.network, states, mask, prompts[:, :1], limits, decode, forced=forced, **options)
 
     def save(self, folder: Path, direction: Direction, decode: Search) -> None:
-        """Plain transformers, given no arguments, will search as `generate` does and in this direction."""
+        """Plain transformers, given no arguments, will search much as `generate` does, in this direction."""
         start, *forced = self.processor.frames(direction)[1].before
         tokens = {
             "decoder_start_token_id": start,
@@ -114,10 +117,13 @@ class TextModel:
             "pad_token_id": self.processor.pad,
         }
         self.network.config.update(tokens)
+        # In `generate`, a beam that loops holds up its whole batch until the limit.
+        most, seen = self._longest_output(decode), self.metadata.longest_target
+        most = min(most, max(2 * seen, _LEAST_SAVED_LIMIT)) if seen and not decode.max_tokens else most
         self.network.generation_config = transformers.GenerationConfig(
-            **generation_options(decode),
+            **generation_options(decode) | ({"early_stopping": True} if decode.beam > 1 else {}),
             **tokens,
-            max_length=1 + self._longest_output(decode),
+            max_length=1 + most,
             forced_bos_token_id=forced[0] if forced else None,
             forced_eos_token_id=self.processor.end,
             suppress_tokens=[self.processor.pad],

@@ -241,6 +241,7 @@ class Translate(TextTask[TranslateSettings]):
         ratio = round(2 * max(float(targets.sum() / sources.sum()) for sources, targets in samples), 2)
         excess = (np.quantile(targets - ratio * sources, 0.995) for sources, targets in samples)
         model.metadata.output_ratio, model.metadata.output_extra = ratio, 10 + math.ceil(max(0, *excess))
+        model.metadata.longest_target = max(int(targets.max()) for _, targets in samples)
         model.metadata.takes_paragraphs = fmean(several) > _MANY_PARAGRAPHS
 
 
