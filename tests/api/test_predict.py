@@ -8,6 +8,7 @@ import soundfile
 from PIL import Image
 
 import surefit
+from surefit.core.extras import has_extra
 from surefit.tasks.pose.demo import write_scenes
 from tests.support import Command, Here, write_speech
 from tests.tasks.text.corpora import write_text
@@ -62,7 +63,7 @@ def test_no_edit_to_any_output_is_lost(folder, tmp_path, task):
     model = load(folder, task)
     model.predict(folder / INPUTS[task], out=tmp_path)
     outputs = {path: content for path, content in contents(tmp_path).items() if path.name[0] != "."}
-    assert len(outputs) == {"asr": 2, "pose": 4, "translate": 1}[task]
+    assert len(outputs) == {"asr": 2, "pose": 5 + has_extra("sleap"), "translate": 2}[task]
     before = set(contents(tmp_path))
     model.predict(folder / INPUTS[task], out=tmp_path)
     assert set(contents(tmp_path)) == before

@@ -35,3 +35,8 @@ def test_smoothing_removes_jitter_without_lag_and_trusts_sure_points():
     errors = np.array([each[0]["keypoints"][0][0] for each in found]) - truth
     assert numbers == tuple(range(40))
     assert np.abs(errors).max() < 2 and errors.std() < 0.7
+
+
+def test_neighbours_within_a_length_are_told_apart_in_any_order():
+    frames = [[(n, 0), (n, 8), (n, 16)][:: (-1) ** n] for n in range(4)]
+    assert tracks(Tracker(0, 30), frames) == [[0, 1, 2], [2, 1, 0]] * 2

@@ -36,7 +36,8 @@ def test_the_run_goes_on_with_the_losses_that_it_would_have_had(stored):
 
 
 def test_the_model_scores_and_predicts_as_it_did(stored, tmp_path):
-    scores = surefit.evaluate(stored.run, stored.settings["data.valid"], device="cpu")
+    whole = {"decode.split": False} if stored.task == "translate" else {}  # As those scores were made.
+    scores = surefit.evaluate(stored.run, stored.settings["data.valid"], device="cpu", settings=whole)
     assert {name: scores[name] for name in stored.scores} == pytest.approx(stored.scores, rel=1e-4, abs=1e-6)
     results = zip(predictions(stored.run, stored.request, tmp_path / "out"), stored.predictions, strict=True)
     assert [{key: now[key] for key in then} for now, then in results] == near(stored.predictions)

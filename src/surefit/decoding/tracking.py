@@ -20,7 +20,7 @@ _COASTING = 10
 _COST_PER_LOST_FRAME = 0.01
 _INERTIA = 0.5
 _LEAST_WEIGHT = 0.02
-_DEAREST, _NEVER = 400, 900
+_DEAREST, _NEVER = 400.0, 900.0
 """Squared, these stay under the million that `lap` takes for infinity."""
 
 

@@ -29,6 +29,7 @@ def test_what_a_user_added_or_edited_outlives_every_save(settings, recorded):
         (folder / "lm" / "notes.txt").write_text(f"notes {number}", encoding="utf-8")
         if not recorded:
             (folder / RECORD).unlink()
+            (folder / "README.md").unlink(missing_ok=True)
     edited = [run.config, run.model / "surefit.json"][: 1 + recorded]
     for path in edited:
         path.write_bytes(path.read_bytes() + b"\n\n")

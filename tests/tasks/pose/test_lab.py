@@ -133,6 +133,18 @@ def test_the_number_of_animals_may_be_given_and_tracks_smoothed_or_left_out(lab)
     assert "track" not in next(opened.predict([video], [], None))["instances"][0]
 
 
+def test_a_known_number_of_animals_is_followed_without_the_tiles_until_one_jumps(lab):
+    frames = [(0.0, np.asarray(arena(swimming(step)))) for step in (0, 0.2, 0.4, 0.6, 0.8, 5, 5.2, 5.4)]
+    places, views = {}, {0: [], 2: []}
+    for animals, seen in views.items():
+        predictor = OpenModel(lab[0] / "run", Layer({"decode.animals": animals}), Reporter()).predictor
+        predictor.model.register_forward_pre_hook(lambda _, given, seen=seen: seen.append(len(given[0])))
+        with torch.no_grad():
+            found = [instances for _, instances in predictor.in_video(frames)]
+        places[animals] = np.array([sorted(each["keypoints"] for each in own) for own in found])[..., :2]
+    assert np.abs(places[0] - places[2]).max() < 3 and sum(views[2]) < sum(views[0]) / 2
+
+
 def test_a_prediction_that_is_given_up_keeps_its_frames(lab, tmp_path):
     results = OpenModel(lab[0] / "run", Layer({}), Reporter()).predict([lab[0] / "swim.mp4"], [], tmp_path)
     list(islice(results, 3))
@@ -209,12 +221,12 @@ def test_a_run_begun_under_the_old_defaults_resumes_with_the_same_command(tmp_pa
         "data.image_size": 64,
     }
     old = {"model.name": "yolo-pose-n", "data.rotate": 15, "data.flip": 0.5, "data.mosaic": 0.25}
-    old |= {"data.unlabelled_points": "absent", **command}
+    old |= {"data.unlabelled_points": "absent", "data.erase": 0, **command}
     whole = Here("pose", {**old, "run.out": tmp_path / "whole"}).train()
     Here("pose", {**old, "run.out": tmp_path / "run"}).train(stop_after=1)
     record = json.loads((tmp_path / "run/run.json").read_bytes())
     for values in (record["asked"], record["chosen"]):
-        del values["data.zoom"], values["data.unlabelled_points"]
+        del values["data.zoom"], values["data.erase"], values["data.unlabelled_points"]
     (tmp_path / "run/run.json").write_text(json.dumps(record), encoding="utf-8")
     resumed = Here("pose", {**command, "run.out": tmp_path / "run"}).train()
     assert losses(resumed.events("step")) == {step: losses(whole.events("step"))[step] for step in (2, 3)}

@@ -86,7 +86,7 @@ def test_denoising_uses_the_familys_mask(family, stand_in, prefix, tmp_path):
     noised = example(task, corpus, 2)
     assert LAYOUTS[family][2] in pieces(task, noised.source)
     if "t5" in family:
-        restored = predictor_of(task)._output_text(noised.source, noised.target, task.directions[0])
+        restored = predictor_of(task)._restored(noised.source, noised.target, task.directions[0])
         assert restored == TEXT[language][2]
     else:
         assert task.text.processor.decode(noised.target, task.directions[0].target) == TEXT[language][2]
@@ -179,7 +179,7 @@ def test_a_model_without_tags_is_steered_by_a_prefix_that_it_keeps(stand_in, pre
     )
     task.save(tmp_path)
     again = opened("translate", tmp_path, "en-kn")
-    assert again._input_tokens(TEXT["en"][0], again.languages.directions[0]) == source[1:-1]
+    assert again.translator(again.languages.directions[0]).tokens(TEXT["en"][:1]) == [source[1:-1]]
     with pytest.raises(SurefitError, match=r"(?s)no direction en-bn.*en-hi, en-kn"):
         opened("translate", tmp_path, "en-bn")
 

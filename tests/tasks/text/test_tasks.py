@@ -132,9 +132,10 @@ def test_predict_gives_one_result_for_each_line_in_order(prefix, tmp_path, monke
     assert results == [next(task.predict(Request(texts=[line]))) for line in lines] * 3
     assert [result["input"] for result in results[:4]] == lines
     assert results[1]["text"] == ""
-    assert "standard input:3" in [
-        problem["where"] for problem in problems(built_task) if problem["id"] == "source-too-long"
-    ]
+    assert not any(problem["id"] == "source-too-long" for problem in problems(built_task)), (
+        "it is cut into parts"
+    )
+    assert "standard input:3" in [problem["where"] for problem in problems(built_task)]
 
 
 def test_nbest_is_listed_and_several_directions_need_a_choice(prefix, tmp_path):
@@ -150,7 +151,7 @@ def test_nbest_is_listed_and_several_directions_need_a_choice(prefix, tmp_path):
 
 def test_a_mask_may_be_written_in_any_models_way(stand_in, prefix):
     task, _ = built("denoise", stand_in("indicbart"), "en", prefix)
-    tokens_of = predictor_of(task)._input_tokens
+    tokens_of = predictor_of(task)._masked_tokens
     one, other = (tokens_of(f"The {mask} dry.", task.directions[0]) for mask in ("<mask>", "[MASK]"))
     assert one == other
     assert pieces(task, one).count("[MASK]") == 1

@@ -16,8 +16,10 @@ _LUMA = np.array([0.299, 0.587, 0.114])
 _AROUND_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 _MOSAIC_ZOOM = 0.75
 _PATCHES = 3
-_OVERVIEW_SHARE, _ELSEWHERE_SHARE = 0.3, 0.08
-"""Of crops. An overview also shows much of the background, so few close views need to."""
+_OVERVIEW_SHARE, _ELSEWHERE_SHARE = 0.3, 0.25
+"""Of crops."""
+_AT_A_BLOB = 0.75
+"""Of those that look elsewhere. Most of a background is plain, and it is specks that pass for animals."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Scene:
     """Input pixels for each of its own. None fits it whole into the input."""
     overview: "Scene | None" = None
     """The same, as small as it is when animals are first looked for."""
+    blobs: Floats | None = None
+    """Where it has spots that stand out, as shares of its width and height."""
 
 
 def fitted(scene: Scene, side: int) -> Scene:
@@ -80,7 +84,8 @@ class Augmenter:
         is_overview = rng.random() < _OVERVIEW_SHARE
         scene = overview if is_overview else close
         boxes = scene.objects.boxes[~scene.objects.crowds]
-        focus = rng.random(2) * size_of(scene.pixels)
+        blobs = close.blobs if close.blobs is not None and rng.random() < _AT_A_BLOB else ()
+        focus = (blobs[rng.integers(len(blobs))] if len(blobs) else rng.random(2)) * size_of(scene.pixels)
         if len(boxes) and rng.random() > (0.35 if is_overview else _ELSEWHERE_SHARE):
             box = rng.choice(boxes)
             focus = (box[:2] + box[2:]) / 2 + is_overview * rng.uniform(-0.4, 0.4, 2) * self.side

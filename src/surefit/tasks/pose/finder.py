@@ -22,8 +22,7 @@ from surefit.predictor import groups_of
 from surefit.tasks.pose.geometry import Affine, fitting, placing, resized, size_of, warp
 from surefit.tasks.pose.settings import DetectionSettings
 
-MIN_SCORE_SHOWN = 0.25
-_WORTH_A_LOOK = 0.08
+_WORTH_A_LOOK, _SURE = 0.08, 0.4
 _IN_A_CROP = 8
 _SURELY_WHOLE = 0.6
 """An animal within so many lengths of a crop's centre is not cut by its edge."""
@@ -65,10 +64,11 @@ class Finder:
         network: PoseNetwork,
         config: PoseConfig,
         decode: DetectionSettings,
-        usual_score: float,
+        usual_score: float | None = None,
         batch_scale: int = 1,
     ) -> None:
         """`usual_score` is the lowest that is reported, unless `decode` says otherwise."""
+        usual_score = usual_min_score(config) if usual_score is None else usual_score
         self._network, self._config, self._decode = network, config, decode
         self._least = usual_score if decode.min_score is None else decode.min_score
         self.frames_per_pass = batch_scale * max(_PIXELS_PER_PASS // config.image_size**2, 1)
@@ -92,7 +92,10 @@ class Finder:
 
     def __call__(self, frames: Sequence[Frame]) -> list[list[Instance]]:
         if crops := self._config.crops:
-            found = self._look_twice([pixels for pixels, _ in frames], crops)
+            shown = [pixels for pixels, _ in frames]
+            found = self._look_closely(
+                shown, self._candidates(shown, max(crops.zoom, 1) * crops.overview), crops
+            )
         else:
             side = self._config.image_size
             found = list(
@@ -102,6 +105,20 @@ class Finder:
             self._instances(each, size_of(pixels), size)
             for each, (pixels, size) in zip(found, frames, strict=True)
         ]
+
+    def follow(self, frame: Frame, before: Sequence[Instance]) -> list[Instance] | None:
+        """From crops where the animals just were, which saves the tiles. None unless all are surely there."""
+        (pixels, size), crops = frame, self._config.crops
+        if not crops or not self._are_all(before):
+            return None
+        boxes = np.array([each["box"] for each in before]).reshape(-1, 2, 2)
+        [found] = self._look_closely([pixels], [boxes.mean(axis=1) * size_of(pixels) / size], crops)
+        instances = self._instances(found, size_of(pixels), size)
+        return instances if self._are_all(instances) else None
+
+    def _are_all(self, instances: Sequence[Instance]) -> bool:
+        is_known = self.animals and not self._config.skeleton.classes[1:]
+        return bool(is_known) and sum(each["score"] >= _SURE for each in instances) == self.animals
 
     def in_maps(self, maps: Maps, sizes: Sequence[tuple[Size, Size]]) -> list[list[Instance]]:
         """For whole frames that the network has seen already. Each has its shrunk size and its full one."""
@@ -119,9 +136,8 @@ class Finder:
             found = _on_host(self._detector(most)(as_input(upload(torch.from_numpy(squares), device))))
             yield from (each.mapped_back(affine) for each, (_, affine) in zip(found, group, strict=True))
 
-    def _look_twice(self, frames: Sequence[Pixels], crops: Crops) -> list[Found]:
+    def _look_closely(self, frames: Sequence[Pixels], centres: Sequence[Floats], crops: Crops) -> list[Found]:
         zoom, middle = max(crops.zoom, 1), np.full(2, self._config.image_size / 2)
-        centres = self._candidates(frames, zoom * crops.overview)
         views = (
             (pixels, placing(at, middle, zoom))
             for pixels, own in zip(frames, centres, strict=True)
@@ -186,6 +202,11 @@ class Finder:
                 room[group] -= 1
                 rows.append(row)
         return rows[: self._decode.max_objects]
+
+
+def usual_min_score(config: PoseConfig) -> float:
+    """In a crop that is centred on it, an animal scores higher than anywhere in a whole frame."""
+    return 0.4 if config.crops else 0.25
 
 
 def as_input(pixels: torch.Tensor) -> torch.Tensor:

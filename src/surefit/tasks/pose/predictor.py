@@ -23,13 +23,14 @@ from surefit.models.pose.detector import Detections, Detector
 from surefit.models.pose.loading import open_model
 from surefit.models.pose.network import PoseNetwork
 from surefit.predictor import Graph, Predictor, Request, Result, groups_of
-from surefit.tasks.pose.finder import MIN_SCORE_SHOWN, Finder
+from surefit.tasks.pose.finder import Finder
 from surefit.tasks.pose.framing import with_zoom
 from surefit.tasks.pose.geometry import GREY, size_of
 from surefit.tasks.pose.outputs import KINDS, PICTURES, Outputs
 from surefit.tasks.pose.settings import PoseSettings
 
 _MOST_PIXELS_DRAWN, _LARGE_PICTURE_SIDE = 40_000_000, 4096
+_FRAMES_A_SEARCH = 30
 Timed = tuple[float, Pixels]
 
 
@@ -42,7 +43,7 @@ class PosePredictor(Predictor[PoseSettings]):
 
     @property
     def finder(self) -> Finder:
-        return Finder(self.model, self.config, self.settings.decode, MIN_SCORE_SHOWN, self.batch_scale)
+        return Finder(self.model, self.config, self.settings.decode, batch_scale=self.batch_scale)
 
     def unused_keys(self) -> dict[str, str]:
         untracked = dict.fromkeys(("decode.smooth", "decode.max_gap"), "decode.track is false")
@@ -177,10 +178,22 @@ class PosePredictor(Predictor[PoseSettings]):
         decode, finder = self.settings.decode, self.finder
         tracker = Tracker(decode.animals or 0, decode.max_gap, finder.lone)
 
-        def found() -> Iterator[tuple[Timed, list[Instance]]]:
+        def followed() -> Iterator[tuple[Timed, list[Instance]]]:
+            instances: list[Instance] = []
+            for number, (frame, small) in enumerate(ready):
+                # Now and then the whole frame is searched, in case a crop has settled on something else.
+                near = finder.follow(small, instances) if number % _FRAMES_A_SEARCH else None
+                yield frame, (instances := near or finder([small])[0])
+
+        def searched() -> Iterator[tuple[Timed, list[Instance]]]:
             for group in groups_of(ready, self._frames_at_once):
-                for (frame, _), instances in zip(group, finder([small for _, small in group]), strict=True):
-                    yield frame, tracker(instances) if decode.track else instances
+                yield from zip(
+                    (frame for frame, _ in group), finder([small for _, small in group]), strict=True
+                )
+
+        def found() -> Iterator[tuple[Timed, list[Instance]]]:
+            for frame, instances in followed() if self.config.crops and finder.animals else searched():
+                yield frame, tracker(instances) if decode.track else instances
 
         with ahead(
             ((frame, (finder.shrunk(frame[1]), size_of(frame[1]))) for frame in frames), self._frames_at_once

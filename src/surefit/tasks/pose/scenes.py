@@ -3,18 +3,25 @@
 from pathlib import Path
 from threading import Lock
 
+import cv2
+import numpy as np
+
 from surefit.core.problems import refuse
 from surefit.data.pose import Objects, PoseCorpus
+from surefit.data.pose.corpus import Floats
 from surefit.media.image import Pixels, Size, read_image
 from surefit.models.pose.loading import PoseConfig
 from surefit.tasks.pose.augment import Scene
 from surefit.tasks.pose.geometry import crop, resized, size_of
+
+_BLOBS, _BLOB_SIGMA = 60, 1.5
 
 
 class Scenes:
     def __init__(self, config: PoseConfig, room: float) -> None:
         self._config, self._room = config, room
         self._kept: dict[Path, list[Pixels]] = {}
+        self._blobs: dict[Path, Floats] = {}
         self._lock = Lock()
 
     def get(self, corpus: PoseCorpus, example: int) -> Scene:
@@ -24,7 +31,9 @@ class Scenes:
             return Scene(pixels, _fitted(objects, size, pixels))
         zoom = max(crops.zoom, 1)
         wide = Scene(overview[0], _fitted(objects, size, overview[0]), max(zoom * crops.overview, 1))
-        return Scene(pixels, _fitted(objects, size, pixels), zoom, wide)
+        if (path := corpus.images[example]) not in self._blobs:
+            self._blobs[path] = _blobs(wide)
+        return Scene(pixels, _fitted(objects, size, pixels), zoom, wide, self._blobs[path])
 
     def _views(self, path: Path, size: Size) -> list[Pixels]:
         if views := self._kept.get(path):
@@ -41,6 +50,22 @@ class Scenes:
                 self._kept[path] = views
                 self._room -= needed
         return views
+
+
+def _blobs(scene: Scene) -> Floats:
+    """The strongest outside the animals, by the determinant of the Hessian, which an edge does not raise."""
+    grey = cv2.GaussianBlur(
+        cv2.cvtColor(scene.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), _BLOB_SIGMA
+    )
+    across, down, mixed = (cv2.Sobel(grey, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
+    strength = across * down - mixed**2
+    for left, top, right, bottom in scene.objects.boxes.clip(0).astype(int):
+        strength[top : bottom + 1, left : right + 1] = 0
+    rows, columns = np.nonzero(
+        (strength > 0) & (strength == cv2.dilate(strength, np.ones((31, 31), np.uint8)))
+    )
+    best = np.argsort(-strength[rows, columns], kind="stable")[:_BLOBS]
+    return np.column_stack([columns[best], rows[best]]) / size_of(scene.pixels)
 
 
 def _fitted(objects: Objects, size: Size, pixels: Pixels) -> Objects:

@@ -38,7 +38,7 @@ from surefit.tasks.pose.augment import Augmenter, Scene, fitted
 from surefit.tasks.pose.calibration import calibrate_scores
 from surefit.tasks.pose.defaults import is_resnet, pose_defaults
 from surefit.tasks.pose.doubts import pose_doubt
-from surefit.tasks.pose.finder import MIN_SCORE_SHOWN, Finder, as_input, labels_as_instances
+from surefit.tasks.pose.finder import Finder, as_input, labels_as_instances, usual_min_score
 from surefit.tasks.pose.framing import choose_framing, describe_framing, too_small, with_zoom
 from surefit.tasks.pose.habits import choose_strengths, learn_body, lone_classes
 from surefit.tasks.pose.pictures import close_up, write_sheet
@@ -96,7 +96,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
         _, sigmas = sigmas_for(skeleton, data)
         self.choices.explain("data.sigmas", sigmas, "by the keypoints")
         reason = f"for predict; scoring uses {_MIN_SCORE_SCORED}"
-        self.choices.explain("decode.min_score", MIN_SCORE_SHOWN, reason)
+        self.choices.explain("decode.min_score", usual_min_score(self.config), reason)
         self.reporter.note(
             f"The model finds {counted(len(skeleton.classes), 'class', 'classes')} and "
             f"{counted(len(skeleton.keypoints), 'keypoint')}, {describe_framing(self.config)}. "
@@ -263,7 +263,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
     def _shown(self, found: list[Instance]) -> list[Instance]:
         """Of those that were scored, the ones that `predict` would give."""
         asked = self.settings.decode.min_score
-        least = 0 if self.config.lone == (0,) else MIN_SCORE_SHOWN if asked is None else asked
+        least = 0 if self.config.lone == (0,) else usual_min_score(self.config) if asked is None else asked
         return [each for each in found if each["score"] >= least]
 
     def _picture(
@@ -280,7 +280,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
 
     def calibrate(self, model: Path, corpus: PoseCorpus, ids: Ids) -> Calibration:
         config, network = open_model(model, None)
-        finder = self._finder(network.to(self.device).eval(), config, MIN_SCORE_SHOWN)
+        finder = self._finder(network.to(self.device).eval(), config, usual_min_score(self.config))
         return calibrate_scores(finder, config, self._scenes, corpus, ids, self.reporter)
 
     def describe(self, corpus: PoseCorpus, example: int) -> str:

@@ -28,8 +28,8 @@ class Translation:
     pieces: list[Piece]
     score: float | None
     truncated: bool
-    kept: bool
-    """Whether a sentence stands untranslated, since the model wrote nothing for it."""
+    has_gap: bool
+    """Whether the model wrote nothing for a sentence."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Paragraphs:
     fits: Callable[[str], bool]
     by_sentence: bool
 
-    def translate(self, segments: Sequence[Segment]) -> list[list[Translation]]:
-        """For each, its translations, best first."""
+    def translate(self, segments: Sequence[Segment], keep: bool = True) -> list[list[Translation]]:
+        """For each, its translations, best first. With `keep`, an empty output leaves the source."""
         parts = [list(self._parts(segment)) for segment in segments]
         sentences = [each for own in parts for each in own if isinstance(each, Sentence)]
         outputs = self._outputs([text for each in sentences for text in (each.text, *each.phrases.values())])
@@ -54,7 +54,8 @@ class Paragraphs:
             [retries.get(each, each) if isinstance(each, Sentence) else each for each in own] for own in parts
         )
         return [
-            list(_assembled(segment, own, outputs)) for segment, own in zip(segments, settled, strict=True)
+            list(_assembled(segment, own, outputs, keep))
+            for segment, own in zip(segments, settled, strict=True)
         ]
 
     def _outputs(self, texts: Sequence[str]) -> dict[str, list[Result]]:
@@ -143,12 +144,13 @@ def _has_letters(text: str) -> bool:
 
 
 def _assembled(
-    segment: Segment, parts: list[Piece | Sentence], outputs: dict[str, list[Result]]
+    segment: Segment, parts: list[Piece | Sentence], outputs: dict[str, list[Result]], keep: bool
 ) -> Iterator[Translation]:
     sentences = [each for each in parts if isinstance(each, Sentence)]
     for rank in range(min((len(outputs[each.text]) for each in sentences), default=1)):
         found = {each: outputs[each.text][rank] for each in sentences}
-        changed = {each for each, output in found.items() if output["text"] not in ("", clean(each.text))}
+        changed = {each for each, output in found.items() if output["text"] != clean(each.text)}
+        changed = {each for each in changed if found[each]["text"] or not keep}
         pieces: list[Piece] = []
         for before, part in pairwise(["", *parts]):
             if not isinstance(part, Sentence):

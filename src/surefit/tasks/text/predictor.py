@@ -118,7 +118,7 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
                 | ({"truncated": True} if each.truncated else {})
                 for each in own
             ]
-            for own in self._translated(paragraphs, segments)
+            for own in self._translated(paragraphs, segments, keep=False)
         ]
 
     def predict(self, request: Request) -> Iterator[Result]:
@@ -167,7 +167,9 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
             )
             translations = []
             for group in groups_of(segments, _SEGMENTS_AT_ONCE):
-                for segment, (best, *_) in zip(group, self._translated(paragraphs, group), strict=True):
+                for segment, (best, *_) in zip(
+                    group, self._translated(paragraphs, group, keep=True), strict=True
+                ):
                     translations.append(best.pieces)
                     if best.truncated:
                         result["truncated"] = True
@@ -190,11 +192,13 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
             draft.write_bytes(content)
         return result | {"document": str(folder.path / name), "files": [str(folder.path / name)]}
 
-    def _translated(self, paragraphs: Paragraphs, segments: Sequence[Segment]) -> list[list[Translation]]:
-        found = paragraphs.translate(segments)
+    def _translated(
+        self, paragraphs: Paragraphs, segments: Sequence[Segment], keep: bool
+    ) -> list[list[Translation]]:
+        found = paragraphs.translate(segments, keep)
         for segment, (best, *_) in zip(segments, found, strict=True):
-            if best.kept:
-                cause = "the model wrote nothing for a sentence here, so it is left as it was"
+            if best.has_gap:
+                cause = "the model wrote nothing for a sentence here" + ", so it is left as it was" * keep
                 self.reporter.problem(
                     warning("text-untranslated", segment.where, cause, "Translate it by hand.")
                 )
@@ -203,20 +207,19 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
 
 class DenoisePredictor(TextPredictor[DenoiseSettings]):
     def outputs(self, lines: Sequence[Input], direction: Direction) -> list[list[Result]]:
-        translator, processor = self.translator(direction), self.text.processor
+        translator = self.translator(direction)
         inputs = [self._masked_tokens(clean(item.text), direction) for item in lines]
         self._warn_if_cut(lines, inputs, translator.room)
 
-        def text(source: list[int], output: list[int]) -> str:
-            whole = (
-                restore_spans(source[: translator.room], output, processor.masks)
-                if processor.layout is layouts.T5
-                else output
-            )
-            return processor.decode(whole, direction.target)
+        return [
+            [each.to_json(self._restored(source[: translator.room], each.tokens, direction)) for each in own]
+            for source, own in zip(inputs, translator.search(inputs), strict=True)
+        ]
 
-        found = zip(inputs, translator.search(inputs), strict=True)
-        return [[each.to_json(text(source, each.tokens)) for each in own] for source, own in found]
+    def _restored(self, source: list[int], output: list[int], direction: Direction) -> str:
+        processor = self.text.processor
+        whole = restore_spans(source, output, processor.masks) if processor.layout is layouts.T5 else output
+        return processor.decode(whole, direction.target)
 
     def _masked_tokens(self, line: str, direction: Direction) -> list[int]:
         """A mask may be written in any model's way."""

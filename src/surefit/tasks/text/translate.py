@@ -151,7 +151,9 @@ class Translate(TextTask[TranslateSettings]):
                 paragraphs := translator.paragraphs(self.settings.decode.split)
             ):  # As `predict` does.
                 for at, (best, *_) in zip(
-                    own, paragraphs.translate([Segment([text], "") for text in own.values()]), strict=True
+                    own,
+                    paragraphs.translate([Segment([text], "") for text in own.values()], keep=False),
+                    strict=True,
                 ):
                     outputs[at] = Truncated(written(best.pieces)) if best.truncated else written(best.pieces)
         return {"text": loss}, outputs
