@@ -27,7 +27,9 @@ def job(request, tmp_path_factory, toy_task):
     settings = {**LENGTH, **case.prepare(folder)}
     steady = {**settings, "model.dropout_scale": 0}
     trained = Here(case.task, {**steady, "run.out": folder / "run"}).train()
-    return SimpleNamespace(case=case, folder=folder, settings=settings, steady=steady, trained=trained)
+    return SimpleNamespace(
+        name=request.param, case=case, folder=folder, settings=settings, steady=steady, trained=trained
+    )
 
 
 def test_a_resumed_run_ends_on_the_same_bits(job, tmp_path):
@@ -67,6 +69,8 @@ def test_two_processes_give_what_one_gives(job, pair, tmp_path, parallel):
 @pytest.mark.parametrize(("card", "precision"), [("A100", "bf16"), ("T4", "fp16")])
 def test_on_a_simulated_gpu(job, gpu, tmp_path, card, precision):
     jobs, case = "tests.simulated_cuda.jobs", job.case
+    if (job.name, card) in (("tts_vits", "A100"), ("tts_vits_adapted", "T4")):
+        pytest.skip("VITS is slow here, and its other case has this card")
     # With fp16, the activations are recomputed too.
     settings = {**job.steady, "run.out": tmp_path / "run", "model.gradient_checkpointing": card == "T4"}
     settings |= {"decode.max_tokens": 5} if "decode.max_tokens" in flatten(job.trained.settings) else {}
@@ -124,7 +128,7 @@ def test_the_saved_model_scores_as_it_did_in_training(job):
 @pytest.mark.slow
 def test_each_example_is_scored_audited_and_compared(job, tmp_path):
     run, data = job.folder / "run", job.settings["data.valid"]
-    if job.folder.name.rstrip("0123456789").endswith(("_lora", "_adapted", "st_whisper")):
+    if job.name.endswith(("_lora", "_adapted", "st_whisper")):
         pytest.skip("its breakdown is that of another case")
     scores = surefit.evaluate(run, data, out=tmp_path, device="cpu")
     rows = read_table(tmp_path / "examples.tsv")

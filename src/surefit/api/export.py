@@ -16,7 +16,7 @@ from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.core.version import __version__
-from surefit.predictor import Predictor
+from surefit.predictor import Graph, Predictor
 from surefit.reporting.console import Console
 
 
@@ -43,40 +43,66 @@ def export_model(
         raise refuse("export-unsupported", "--format", f"models cannot be exported as {format} yet", fix)
     if int8:
         raise refuse("setting-conflict", "--int8", "it is for --format ct2", "Leave it out.")
-    return _export_onnx(opened, model, _onnx_path(out, format.lower()), format.lower() == "piper", reporter)
+    write = _export_piper if format.lower() == "piper" else _export_onnx
+    return write(opened, model, _onnx_path(out, format.lower()), reporter)
 
 
 def _export_onnx(
-    opened: Callable[[], Predictor], model: str, path: Path, for_piper: bool, reporter: Reporter
+    opened: Callable[[], Predictor], model: str, path: Path, reporter: Reporter
 ) -> dict[str, Any]:
-    require_extra("piper" if for_piper else "export", "export", "exporting")
+    require_extra("export", "export", "exporting")
     check_writable(path.parent)
     predictor = opened()
-    from surefit.exporters import onnx, parity, piper
+    graph = _graph_of(predictor, model)
+    with _drafting(path.parent, reporter) as (draft, written):
+        difference = _write_graph(predictor, graph, {}, draft / path.name, model)
+    return _outcome(graph, path, written, difference)
+
+
+def _export_piper(
+    opened: Callable[[], Predictor], model: str, path: Path, reporter: Reporter
+) -> dict[str, Any]:
+    require_extra("piper", "export", "exporting")
+    check_writable(path.parent)
+    predictor = opened()
+    from surefit.exporters import piper
     from surefit.models.vits.voice import VitsVoice
 
-    voice: Any = getattr(predictor, "spoken_voice", None)
-    if for_piper and not isinstance(voice, VitsVoice):
+    if not isinstance(voice := getattr(predictor, "spoken_voice", None), VitsVoice):
         fix = "Train from a Piper voice, as with --model piper:en_US-john-medium. Or give --format onnx."
         raise refuse("export-unsupported", model, "Piper runs only VITS voices, and this is not one", fix)
+    graph = _graph_of(predictor, model)
+    with _drafting(path.parent, reporter) as (draft, written):
+        piper.write_companions(voice, draft / path.name)
+        difference = _write_graph(predictor, graph, piper.sherpa_properties(voice), draft / path.name, model)
+    for problem in piper.differences(voice, path):
+        reporter.problem(problem)
+    return _outcome(graph, path, written, difference)
+
+
+def _graph_of(predictor: Predictor, model: str) -> Graph:
     if (graph := predictor.graph()) is None:
         cause = (
             f"this {predictor.settings.task} model cannot be exported as ONNX yet; pose, CTC and voices can"
         )
         fix = "For Whisper and text, give --format ct2. Use others with `surefit predict` or `surefit.load`."
         raise refuse("export-unsupported", model, cause, fix)
-    properties = {
-        "surefit": to_json({"surefit": __version__, "task": predictor.settings.task, **graph.metadata})
-    }
-    with _drafting(path.parent, reporter) as (draft, written):
-        if for_piper:
-            properties |= piper.sherpa_properties(voice)
-            piper.write_companions(voice, draft / path.name)
-        onnx.write(graph, properties, draft / path.name, model)
-        reporter.phase("comparing it with PyTorch")
-        difference = parity.compare(graph, onnx.runner(draft / path.name, model), model)
-    for problem in piper.differences(voice, path) if for_piper else ():
-        reporter.problem(problem)
+    return graph
+
+
+def _write_graph(
+    predictor: Predictor, graph: Graph, properties: dict[str, str], path: Path, model: str
+) -> float:
+    """Returns how far the file's results are from PyTorch's."""
+    from surefit.exporters import onnx, parity
+
+    about = to_json({"surefit": __version__, "task": predictor.settings.task, **graph.metadata})
+    onnx.write(graph, {"surefit": about, **properties}, path, model)
+    predictor.reporter.phase("comparing it with PyTorch")
+    return parity.compare(graph, onnx.runner(path, model), model)
+
+
+def _outcome(graph: Graph, path: Path, written: list[str], difference: float) -> dict[str, Any]:
     return {
         "ok": True,
         "files": sorted(written, key=lambda name: not name.startswith(str(path))),
