@@ -101,7 +101,7 @@ def _lengths(corpus: PoseCorpus) -> tuple[Floats, Floats]:
 
 
 def _crop_side(length: float) -> int:
-    return _rounded(1.5 * length + _STEP, _CROP_SIDES[0], np.inf)
+    return _rounded(1.2 * length + _STEP, _CROP_SIDES[0], np.inf)
 
 
 def _rounded(side: float, least: float, most: float) -> int:

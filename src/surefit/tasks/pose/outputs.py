@@ -19,9 +19,10 @@ from surefit.data.pose import Skeleton
 from surefit.data.pose.formats import deeplabcut, sleap
 from surefit.data.pose.instance import Instance, coco_result
 from surefit.data.pose.tracks import Tracks
+from surefit.data.pose.visibility import SURE_ENOUGH
 from surefit.media.image import Pixels, Size
 from surefit.media.video import VideoWriter
-from surefit.tasks.pose.pictures import SURE_ENOUGH, drawn
+from surefit.tasks.pose.pictures import drawn
 
 # Not `images` and `labels`, so that --out cannot overwrite a data set.
 PICTURES, YOLO, COCO = "predicted-pictures", "predicted-labels", "predicted-coco.json"

@@ -12,11 +12,13 @@ from PIL import Image, ImageDraw, ImageFont
 
 from surefit.data.pose import Skeleton
 from surefit.data.pose.instance import Instance, scaled
+from surefit.data.pose.visibility import SURE_ENOUGH
 from surefit.media.image import Pixels
 from surefit.tasks.pose.augment import Scene
 from surefit.tasks.pose.geometry import window
 
-SURE_ENOUGH = 0.5
+_FAINTEST = 0.01
+"""Training's own pictures show doubtful keypoints too: those are the misses."""
 _TILE, _COLUMNS, _GAP = 320, 4, 4
 _GOLDEN_STEP = 0.618034
 _LEFT, _RIGHT, _MIDDLE = (255, 150, 30), (40, 190, 255), (255, 255, 255)
@@ -31,6 +33,7 @@ def drawn(
     skeleton: Skeleton,
     zoom: float = 1,
     trails: Trails | None = None,
+    least: float = SURE_ENOUGH,
 ) -> Image.Image:
     """The lines on the two sides of a body differ in colour, so that a mix-up of left and right shows."""
     picture = Image.fromarray(pixels)
@@ -48,7 +51,7 @@ def drawn(
             pen.line(trails[instance["track"]], colour, width + 1)
         pen.rectangle(box, outline=colour, width=width)
         points = enumerate(instance["keypoints"])
-        shown = {number: (x * zoom, y * zoom) for number, (x, y, score) in points if score >= SURE_ENOUGH}
+        shown = {number: (x * zoom, y * zoom) for number, (x, y, score) in points if score >= least}
         for a, b in skeleton.links:
             if a in shown and b in shown:
                 side = sides[a] + sides[b] if sides else 0
@@ -78,7 +81,7 @@ def close_up(
         pixels, into = window(pixels, (low + high) / 2, 0.6 * (high - low).max())
         corner = -into[:, 2]
     zoom = _TILE / max(pixels.shape)
-    tile = drawn(pixels, [scaled(each, 1, -corner) for each in instances], skeleton, zoom)
+    tile = drawn(pixels, [scaled(each, 1, -corner) for each in instances], skeleton, zoom, least=_FAINTEST)
     pen = ImageDraw.Draw(tile)
     for x, y in ((truth.points[truth.labelled][:, :2] - corner) * zoom).tolist() if with_truth else ():
         pen.line([x - 3, y - 3, x + 3, y + 3, x, y, x - 3, y + 3, x + 3, y - 3], "red")
