@@ -178,7 +178,6 @@ TRIALS = {
     "data.speakers": ("one", {}),
     "data.phonemes": (True, {"data.langs": "en"}),
     "data.zoom": (2, {}),
-    "data.erase": (1, {}),
     "decode.animals": (1, {"decode.min_score": 0.001}),
     "decode.track": (False, {"decode.min_score": 0.001}),
     "data.unlabelled_points": ("unknown", {}),

@@ -14,6 +14,8 @@ from surefit.task import Doubt
 _NEIGHBOURS = (1, -1, 2, -2)
 _CLEARLY_BETTER = 0.15
 _FEWEST_FOR_SPELLING = 30
+_FEW_END_OPENLY = 0.2
+"""Where nearly all labels end in a mark, a short one without it is more surely cut."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class TextDoubts:
         fits = np.array(list(map(_likeness, self.labels, self.outputs)))
         lengths, oddness = self._length_spreads(), self._spelling_spreads()
         usual = max(float(np.median(fits)), 0.05)
+        is_open = np.array([label[-1:].isalnum() for label in self.labels])
+        lengths[is_open & (lengths < 0) & (is_open.mean() < _FEW_END_OPENLY)] *= 2
         doubts = []
         for row, (fit, length, odd) in enumerate(
             zip(fits.tolist(), lengths.tolist(), oddness.tolist(), strict=True)
@@ -46,7 +50,7 @@ class TextDoubts:
                 self._misplaced(row, fit, usual),
                 (_ramp(-length, 2.5, 5), f"the {self.noun} seems cut short: the model's is longer"),
                 (_ramp(length, 2.5, 5) * 0.9, f"the {self.noun} seems to have more than the input does"),
-                (_ramp(odd, 3, 6) * unlike, f"the {self.noun} seems to be in another language"),
+                (_ramp(odd, 4, 7) * unlike, f"the {self.noun} seems to be in another language"),
             ]
             if self.sources and self.labels[row] == self.sources[row] != self.outputs[row]:
                 faults.append((1.01, f"the {self.noun} is a copy of the source"))
@@ -75,7 +79,9 @@ class TextDoubts:
             lengths - np.log(np.add(self.input_sizes, 0.3)),
         )
         by_output, by_input = ((each - np.median(each)) / max(spread_of(each), 0.08) for each in ratios)
-        agreed = np.minimum(np.abs(by_output), 3 * np.abs(by_input))
+        agreed = np.minimum(
+            np.abs(by_output + by_input) / 2**0.5, 3 * np.minimum(abs(by_output), abs(by_input))
+        )
         return np.where(by_output * by_input > 0, np.sign(by_output) * agreed, 0)
 
     def _spelling_spreads(self) -> np.ndarray:

@@ -221,12 +221,12 @@ def test_a_run_begun_under_the_old_defaults_resumes_with_the_same_command(tmp_pa
         "data.image_size": 64,
     }
     old = {"model.name": "yolo-pose-n", "data.rotate": 15, "data.flip": 0.5, "data.mosaic": 0.25}
-    old |= {"data.unlabelled_points": "absent", "data.erase": 0, **command}
+    old |= {"data.unlabelled_points": "absent", **command}
     whole = Here("pose", {**old, "run.out": tmp_path / "whole"}).train()
     Here("pose", {**old, "run.out": tmp_path / "run"}).train(stop_after=1)
     record = json.loads((tmp_path / "run/run.json").read_bytes())
     for values in (record["asked"], record["chosen"]):
-        del values["data.zoom"], values["data.erase"], values["data.unlabelled_points"]
+        del values["data.zoom"], values["data.unlabelled_points"]
     (tmp_path / "run/run.json").write_text(json.dumps(record), encoding="utf-8")
     resumed = Here("pose", {**command, "run.out": tmp_path / "run"}).train()
     assert losses(resumed.events("step")) == {step: losses(whole.events("step"))[step] for step in (2, 3)}

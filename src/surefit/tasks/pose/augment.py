@@ -15,7 +15,6 @@ from surefit.tasks.pose.settings import PoseDataSettings
 _LUMA = np.array([0.299, 0.587, 0.114])
 _AROUND_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 _MOSAIC_ZOOM = 0.75
-_PATCHES = 3
 _OVERVIEW_SHARE, _ELSEWHERE_SHARE = 0.3, 0.25
 """Of crops."""
 _AT_A_BLOB = 0.75
@@ -29,7 +28,6 @@ class Strengths:
     rotate: float
     flip: float
     mosaic: float
-    erase: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -53,16 +51,6 @@ def fitted(scene: Scene, side: int) -> Scene:
     return Scene(warp(scene.pixels, affine, (side, side)), crop(move(scene.objects, affine), (side, side)))
 
 
-def _erased(view: Scene, rng: np.random.Generator) -> Scene:
-    """The labels stay, so that the model must place them by the rest (Huang et al., 2020)."""
-    places = np.argwhere(view.objects.labelled)
-    for animal, part in rng.permutation(places)[: min(len(places) // 4, _PATCHES)]:
-        reach = view.objects.lengths[animal] * rng.uniform(0.02, 0.1, (2, 2)) * [[-1], [1]]
-        (left, top), (right, bottom) = (view.objects.points[animal, part, :2] + reach).clip(0).astype(int)
-        view.pixels[top:bottom, left:right] = view.pixels[tuple(rng.integers(view.pixels.shape[:2]))]
-    return view
-
-
 @dataclass(frozen=True)
 class Augmenter:
     settings: PoseDataSettings
@@ -74,10 +62,8 @@ class Augmenter:
         if rng.random() < self.chosen.mosaic:
             return self._mosaic([scene, another(), another(), another()], rng)
         if scene.overview:
-            view = self._crop(scene, scene.overview, rng)
-        else:
-            view = self._view(scene, np.array(size_of(scene.pixels)) / 2, (self.side, self.side), 1.0, rng)
-        return _erased(view, rng) if self.chosen.erase and rng.random() < self.chosen.erase else view
+            return self._crop(scene, scene.overview, rng)
+        return self._view(scene, np.array(size_of(scene.pixels)) / 2, (self.side, self.side), 1.0, rng)
 
     def _crop(self, close: Scene, overview: Scene, rng: np.random.Generator) -> Scene:
         """One network learns both looks: finding animals in the overview, and measuring each up close."""

@@ -53,10 +53,7 @@ def choose_strengths(corpus: PoseCorpus, config: PoseConfig, choices: Choices) -
         mosaic = choices.auto("data.mosaic", 0.0, "the model sees one animal at a time")
     else:
         mosaic = choices.auto("data.mosaic", 0.25, "usual for several animals in a frame")
-    erase, reason = 0.0, "animals hide each other already"
-    if 0 in config.lone:
-        erase, reason = 0.5, "so that it tells like limbs apart by the rest of the body"
-    return Strengths(rotate, flip, mosaic, choices.added("data.erase", erase, reason, before=0.0))
+    return Strengths(rotate, flip, mosaic)
 
 
 def learn_body(corpus: PoseCorpus, ids: Ids, mirror: tuple[int, ...]) -> Body | None:

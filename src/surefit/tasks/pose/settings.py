@@ -24,8 +24,6 @@ class PoseDataSettings(DataSettings):
     """The chance of mirroring top and bottom, which swaps the same pairs."""
     mosaic: Share | None = None
     """The chance that an example is made of four images. Default: 0 for crops or one animal, else 0.25."""
-    erase: Share | None = None
-    """The chance that patches hide a few keypoints. Default: 0.5 for one animal a frame, else 0."""
     hue: Annotated[float, Field(ge=0, le=0.5)] = 0.03
     """The largest change of hue, as a share of the colour circle."""
     saturation: Share = 0.6

@@ -142,7 +142,6 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
                 "translate",
                 "flip*",
                 "mosaic",
-                "erase",
                 "hue",
                 "saturation",
                 "brightness",
