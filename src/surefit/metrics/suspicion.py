@@ -35,4 +35,5 @@ def _spreads(values: Floats) -> Floats:
         return values
     # By the upper side, since many examples may be perfect.
     middle, high = np.quantile(known, [0.5, 0.84])
-    return ((values - middle) / max(high - middle, _LEAST_SPREAD)).clip(-_MOST_SPREADS, _MOST_SPREADS)
+    # A very low loss acquits nothing: an image whose labels were forgotten has hardly any.
+    return ((values - middle) / max(high - middle, _LEAST_SPREAD)).clip(-1, _MOST_SPREADS)

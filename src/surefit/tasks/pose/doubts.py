@@ -27,7 +27,7 @@ def pose_doubt(truth: Objects, found: Sequence[Instance], skeleton: Skeleton) ->
         faults.append(
             (min((score - _SURELY_AN_ANIMAL) / _SURELY_AN_ANIMAL, 1), "an animal seems to have no labels")
         )
-    worst = 0.0
+    worst = 2 * score * (score > _SURELY_AN_ANIMAL)  # As if all of its keypoints were far off.
     for points, length, pixels, scores, partner in zip(
         errors.truth.points, errors.truth.lengths, errors.pixels, errors.scores, errors.partners, strict=True
     ):
@@ -59,4 +59,5 @@ def _exchanged(ours: np.ndarray, theirs: np.ndarray, length: float, skeleton: Sk
     are_sides = any(skeleton.mirror[one] == other for one, other in pairs) if skeleton.mirror else False
     names = listed([f"{skeleton.keypoints[one]} with {skeleton.keypoints[other]}" for one, other in pairs])
     what = "left and right seem" if are_sides else "keypoints seem"
-    return min(1.5 * float(weights.sum()), 1), f"{what} to be exchanged: {names}"
+    # Among many keypoints, some pair of neighbours will look exchanged by chance.
+    return min(1.5 * float(weights.sum()) / max(len(ours) / 10, 1), 1), f"{what} to be exchanged: {names}"
