@@ -3,6 +3,7 @@
 import queue
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Sequence
 from concurrent.futures import Future
@@ -20,8 +21,8 @@ from surefit.predictor import Result
 from surefit.server import limits
 from surefit.server.errors import Refusal
 
-_GATHERING_SECONDS = 0.004
-"""Clients that were answered together come back at nearly the same moment."""
+_GATHERING_SHARE, _LONGEST_GATHERING = 0.1, 0.05
+"""Clients that were answered together come back together. They are awaited for this share of their last wait."""
 _SECONDS_TO_STOP = 5
 
 
@@ -69,16 +70,20 @@ class Batcher:
             self._problems.append(Problem.from_json(event))
 
     def _work(self) -> None:
+        expected, patience = 1, 0.0
         while first := self._jobs.get():
-            waiting = [first]
+            waiting, deadline = [first], time.monotonic() + patience
             with suppress(queue.Empty):
-                while job := self._jobs.get(timeout=_GATHERING_SECONDS):
+                while job := self._jobs.get(len(waiting) < expected, max(deadline - time.monotonic(), 0)):
                     waiting.append(job)
                 return
+            began, answered = time.monotonic(), len(waiting)
             while waiting:
                 kind = waiting[0].kind
                 self._answer([job for job in waiting if job.kind == kind])
                 waiting = [job for job in waiting if job.kind != kind]
+            expected = answered + self._jobs.qsize()
+            patience = min(_GATHERING_SHARE * (time.monotonic() - began), _LONGEST_GATHERING)
 
     def _answer(self, jobs: Sequence[Job]) -> None:
         for job in jobs:

@@ -27,7 +27,6 @@ async def translate(request: Request) -> Response:
         _direction(request, source, fields.text("target")),
         int(fields.number("alternatives", 0, 0, 10)),
     )
-    results: list[dict[str, Any]]
     if fields.choice("format", ("text", "html")) == "html":
         results = await _as_html(request, texts, direction)
     else:
@@ -37,7 +36,9 @@ async def translate(request: Request) -> Response:
         )
     found: dict[str, list[Any]] = {"translatedText": [result["text"] for result in results]}
     if others:
-        found["alternatives"] = [[each["text"] for each in result.get("nbest", [])[1:]] for result in results]
+        found["alternatives"] = [
+            [other["text"] for other in result.get("nbest", [])[1:]] for result in results
+        ]
     if source == "auto":  # Nothing is detected: it is the one language that the model takes.
         found["detectedLanguage"] = [{"confidence": 0, "language": direction.source.name}] * len(texts)
     return JSONResponse(found if isinstance(given, list) else {name: each[0] for name, each in found.items()})
@@ -82,7 +83,7 @@ def _direction(request: Request, source: str, target: str) -> Direction:
     return found[0]
 
 
-async def _as_html(request: Request, texts: list[str], direction: Direction) -> list[dict[str, str]]:
+async def _as_html(request: Request, texts: list[str], direction: Direction) -> list[dict[str, Any]]:
     async with scratch_folder() as folder:
         pages = [folder / f"{number}.html" for number in range(len(texts))]
         for page, text in zip(pages, texts, strict=True):

@@ -27,7 +27,7 @@ def pose_doubt(truth: Objects, found: Sequence[Instance], skeleton: Skeleton) ->
         faults.append(
             (min((score - _SURELY_AN_ANIMAL) / _SURELY_AN_ANIMAL, 1), "an animal seems to have no labels")
         )
-    worst = 2 * score * (score > _SURELY_AN_ANIMAL)  # As if all of its keypoints were far off.
+    worst: float = 2 * score * (score > _SURELY_AN_ANIMAL)  # As if all of its keypoints were far off.
     for points, length, pixels, scores, partner in zip(
         errors.truth.points, errors.truth.lengths, errors.pixels, errors.scores, errors.partners, strict=True
     ):
