@@ -128,12 +128,14 @@ def test_the_saved_model_scores_as_it_did_in_training(job):
 @pytest.mark.slow
 def test_each_example_is_scored_audited_and_compared(job, tmp_path):
     run, data = job.folder / "run", job.settings["data.valid"]
-    if job.name.endswith(("_lora", "_adapted", "st_whisper")):
-        pytest.skip("its breakdown is that of another case")
+    if job.name.endswith(("_lora", "_adapted", "st_whisper", "gan")):
+        pytest.skip("it has another case's breakdown, or none")
     scores = surefit.evaluate(run, data, out=tmp_path, device="cpu")
     rows = read_table(tmp_path / "examples.tsv")
     assert len(rows) == scores["count"] and list(rows[0])[:4] == ["where", "input", "label", "output"]
 
+    # Of a data.yaml, `audit` takes the training split.
+    data = job.folder / "images/val" if job.name == "pose" else data
     found = surefit.audit(run, data, out=tmp_path, device="cpu")
     assert sorted(each["where"] for each in found) == sorted(row["where"] for row in rows)
     assert [each["score"] for each in found] == sorted((each["score"] for each in found), reverse=True)

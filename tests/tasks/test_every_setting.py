@@ -30,6 +30,7 @@ from surefit.core.cache import cache_root
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer, flatten, schema_keys, with_values
 from surefit.core.settings import ALTERNATIVES
+from surefit.decoding import beam
 from surefit.engine import dataloader
 from surefit.media.image import read_image
 from surefit.media.video import VideoWriter
@@ -183,7 +184,7 @@ TRIALS = {
     "data.unlabelled_points": ("unknown", {}),
     "decode.smooth": (2, {"decode.track": False}),
     "decode.max_gap": (2, {"decode.track": False}),
-    "decode.split": (False, {}),
+    "decode.split": (True, {}),
     "data.clean": (True, {}),
     "data.sigmas": ([5], {}),
     "data.image_size": (96, {}),
@@ -394,10 +395,9 @@ def watching():
     calls = []
 
     def note(module, inputs):
-        search = vars(module).get("generation_config")
         tokens = [t.tolist() for t in inputs if torch.is_tensor(t) and not t.is_floating_point()]
         shapes = [t.shape for t in inputs if torch.is_tensor(t)]
-        calls.append((type(module), shapes, tokens, search and repr(vars(search))))
+        calls.append((type(module), shapes, tokens))
 
     features = cache_root() / "log-mel"
     shutil.rmtree(features, ignore_errors=True)
@@ -406,12 +406,16 @@ def watching():
         calls.append(threads)
         return ThreadPoolExecutor(threads, *rest)
 
-    dataloader.ThreadPoolExecutor = counted_pool
+    def noted_beams(prompts, limits, length, decode, end):
+        calls.append((limits, decode if decode.beam > 1 else decode._replace(length_penalty=None)))
+        return beams(prompts, limits, length, decode, end)
+
+    dataloader.ThreadPoolExecutor, beams, beam._Beams = counted_pool, beam._Beams, noted_beams
     try:
         with torch.nn.modules.module.register_module_forward_pre_hook(note):
             yield lambda: (hash(repr(calls)), torch.get_num_threads(), len(list(features.glob("*/*/*"))))
     finally:
-        dataloader.ThreadPoolExecutor = ThreadPoolExecutor
+        dataloader.ThreadPoolExecutor, beam._Beams = ThreadPoolExecutor, beams
         torch.set_num_threads(1)
 
 

@@ -22,7 +22,7 @@ from surefit.server import limits
 from surefit.server.errors import Refusal
 
 _GATHERING_SHARE, _LONGEST_GATHERING = 0.1, 0.05
-"""Clients that were answered together come back together. They are awaited for this share of their last wait."""
+"""Clients answered together come back together, and are awaited for this share of the last batch's time."""
 _SECONDS_TO_STOP = 5
 
 

@@ -16,4 +16,9 @@ def prepare(folder):
     }
 
 
-CASE = Case("denoise", prepare, lambda folder: {"text": ["मेरा घर <mask> है।", "ನನ್ನ ಮನೆ <mask>"]}, reads=5)
+CASE = Case(
+    "denoise",
+    prepare,
+    lambda folder: {"text": ["मेरा घर <mask> है।", "ನನ್ನ ಮನೆ <mask>", "<mask> दूर है।"]},
+    reads=5,
+)

@@ -46,8 +46,7 @@ class PosePredictor(Predictor[PoseSettings]):
         return Finder(self.model, self.config, self.settings.decode, batch_scale=self.batch_scale)
 
     def unused_keys(self) -> dict[str, str]:
-        untracked = dict.fromkeys(("decode.smooth", "decode.max_gap"), "decode.track is false")
-        return {"data.langs": "pose has no languages"} | ({} if self.settings.decode.track else untracked)
+        return {"data.langs": "pose has no languages"} | self.settings.decode.unused_keys()
 
     def graph(self) -> Graph:
         decode, side = self.settings.decode, self.config.image_size

@@ -58,6 +58,11 @@ class DetectionSettings(Section):
     write: Annotated[list[Literal["pictures", "coco", "yolo", "dlc", "slp"]] | None, FREE] = None
     """What `predict --out` writes besides predictions.jsonl. Default: all, but `slp` only with its extra."""
 
+    def unused_keys(self) -> dict[str, str]:
+        return (
+            {} if self.track else dict.fromkeys(("decode.smooth", "decode.max_gap"), "decode.track is false")
+        )
+
 
 class PoseSettings(Settings):
     data: PoseDataSettings = PoseDataSettings()

@@ -129,7 +129,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
             raise refuse("labels-not-found", corpus.name, cause, "Check that these are the right labels.")
 
     def unused_keys(self) -> dict[str, str]:
-        unused = {"data.langs": "pose has no languages"}
+        unused = {"data.langs": "pose has no languages"} | self.settings.decode.unused_keys()
         rates = (self.config.backbone or {}).get("config", {}).items()
         if not any(rate for name, rate in rates if "dropout" in name or "layerdrop" in name):
             unused["model.dropout_scale"] = "this model has no dropout"
