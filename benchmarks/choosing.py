@@ -39,7 +39,7 @@ def pose(data, out):
         return out / f"{name}.txt"
 
     pool, test = (sorted(map(str, (data / "bees" / "images" / each).iterdir())) for each in ("train", "val"))
-    settings = {"task": "pose", "model.name": "yolo-pose-n", "train.steps": 400, "data.image_size": 128}
+    settings = {"task": "pose", "model.name": "yolo-pose-n", "train.steps": 300, "data.image_size": 128}
     return pool, 15, written, written("test", test), settings, "pck"
 
 
