@@ -43,6 +43,11 @@ class Crops:
         """The further zoom at which animals are first looked for."""
         return min(OVERVIEW_LENGTH / self.length, 1)
 
+    @property
+    def enlargement(self) -> float:
+        """What is left of `zoom` for each crop to do, since a whole frame is only ever shrunk."""
+        return max(self.zoom, 1)
+
 
 @dataclass(frozen=True)
 class PoseConfig:

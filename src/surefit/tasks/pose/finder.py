@@ -94,7 +94,7 @@ class Finder:
         if crops := self._config.crops:
             shown = [pixels for pixels, _ in frames]
             found = self._look_closely(
-                shown, self._candidates(shown, max(crops.zoom, 1) * crops.overview), crops
+                shown, self._candidates(shown, crops.enlargement * crops.overview), crops
             )
         else:
             side = self._config.image_size
@@ -137,7 +137,7 @@ class Finder:
             yield from (each.mapped_back(affine) for each, (_, affine) in zip(found, group, strict=True))
 
     def _look_closely(self, frames: Sequence[Pixels], centres: Sequence[Floats], crops: Crops) -> list[Found]:
-        zoom, middle = max(crops.zoom, 1), np.full(2, self._config.image_size / 2)
+        zoom, middle = crops.enlargement, np.full(2, self._config.image_size / 2)
         views = (
             (pixels, placing(at, middle, zoom))
             for pixels, own in zip(frames, centres, strict=True)

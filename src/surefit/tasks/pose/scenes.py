@@ -29,7 +29,7 @@ class Scenes:
         pixels, *overview = self._views(corpus.images[example], size)
         if not crops:
             return Scene(pixels, _fitted(objects, size, pixels))
-        zoom = max(crops.zoom, 1)
+        zoom = crops.enlargement
         wide = Scene(overview[0], _fitted(objects, size, overview[0]), max(zoom * crops.overview, 1))
         if (path := corpus.images[example]) not in self._blobs:
             self._blobs[path] = _blobs(wide)
@@ -44,7 +44,7 @@ class Scenes:
             cause = f"{path.name} has changed its size since it was checked"
             raise refuse("image-size-mismatch", path, cause, "Leave the data as it is during a run.")
         views = [resized(pixels, crops.zoom) if crops else pixels]
-        views += [resized(views[0], max(crops.zoom, 1) * crops.overview)] if crops else []
+        views += [resized(views[0], crops.enlargement * crops.overview)] if crops else []
         with self._lock:
             if path not in self._kept and (needed := sum(view.nbytes for view in views)) <= self._room:
                 self._kept[path] = views
