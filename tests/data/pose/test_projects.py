@@ -73,6 +73,16 @@ def test_a_table_is_the_same_however_it_was_saved(tmp_path_factory, points, enco
         ]
 
 
+@pytest.mark.parametrize("title", ["Mouse 3, day 1\n", "Labels,,,,,,\n,,,,,,\n", "sep=,\nLabels\n"])
+@pytest.mark.parametrize("part", ["", "labeled-data/a/CollectedData_me.csv"])
+def test_title_rows_above_a_deeplabcut_table_are_skipped(tmp_path, title, part):
+    table = write_deeplabcut(tmp_path, {"a": ["10,20,30,20"]}) / "labeled-data/a/CollectedData_me.csv"
+    table.write_text(title + table.read_text("utf-8"), "utf-8")
+    corpus = read(tmp_path / part)
+    assert [each.points.tolist() for each in corpus.objects] == [[[[10, 20, 2], [30, 20, 2]]]]
+    assert corpus.where(0) == f"{table}:{len(title.splitlines()) + 4}"
+
+
 def test_bad_cells_are_named_and_pickles_are_not_opened(tmp_path):
     corpus = read(write_deeplabcut(tmp_path, {"a": ["1,2,3,4", "1,,3,4", "1,two,3,4", "1,2,3,4,5"]}))
     assert [fault.where[-2:] for fault in corpus.faults.values()] == [":5", ":6", ":7"]

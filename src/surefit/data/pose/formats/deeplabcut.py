@@ -4,7 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,13 @@ from surefit.data.pose.projects import ANIMAL, Animal, Frame, coordinate, projec
 from surefit.data.pose.skeleton import SINGLE
 from surefit.data.pose.tracks import Tracks
 from surefit.data.pose.visibility import SURE_ENOUGH
+from surefit.data.table.columns import TITLE_ROWS
 
 SCORER = "surefit"
 MOST_INDIVIDUALS = 200
 """In a table that is written. Each has its columns in every row."""
 _LARGEST_TABLE = 2_000_000_000
-_HEADER = re.compile(r'(?:sep=.\s*|[,;\t"\s]*)"?scorer"? *([,;\t])', re.IGNORECASE)
+_SCORER_ROW = re.compile(r'[,;"\s]*scorer"? *([,;\t]).', re.IGNORECASE)
 _PLACES = ("", "*/", "labeled-data/*/")
 _FORM = "Give a table as DeepLabCut saves it, with the header rows scorer, bodyparts and coords."
 Columns = dict[tuple[str, str], dict[str, int]]
@@ -33,14 +34,14 @@ Columns = dict[tuple[str, str], dict[str, int]]
 
 
 def read(source: Path, query: Query) -> Listing | None:
-    if source.suffix.lower() in YAML_SUFFIXES and "bodyparts" in _config(source):
-        config, tables = _config(source), _tables(source.parent)
-        if not tables:
+    config = _config(source) if source.suffix.lower() in YAML_SUFFIXES else {}
+    if "bodyparts" in config:
+        if not (tables := _tables(source.parent)):
             cause = "there is no labeled-data/VIDEO/CollectedData_*.csv beside it"
             raise refuse("labels-not-found", source, cause, "Label some frames in DeepLabCut, and save them.")
     else:
         table = source.with_suffix(".csv") if source.suffix.lower() == ".h5" else source
-        tables = _tables(source) if source.is_dir() else [table] if _HEADER.match(head_of(table)) else []
+        tables = _tables(source) if source.is_dir() else [table] if _separator(table) else []
         if not tables:
             _refuse_h5([source] if table != source else [])
             return None
@@ -60,11 +61,14 @@ def read(source: Path, query: Query) -> Listing | None:
 
 
 def _config(path: Path) -> dict[str, Any]:
-    return (
-        dict(read_settings_file(path)[0])
-        if "bodyparts" in head_of(path) or "video_sets" in head_of(path)
-        else {}
-    )
+    head = head_of(path)
+    return read_settings_file(path)[0] if "bodyparts" in head or "video_sets" in head else {}
+
+
+def _separator(path: Path) -> str | None:
+    """That of the row of scorers, which may have titles above it. None if this is no DeepLabCut table."""
+    rows = map(_SCORER_ROW.match, head_of(path).splitlines()[:TITLE_ROWS])
+    return next((row[1] for row in rows if row), None)
 
 
 def _folders(table: Path) -> list[Path]:
@@ -77,7 +81,7 @@ def _tables(folder: Path) -> list[Path]:
         return sorted(chain.from_iterable(folder.glob(place + pattern) for place in _PLACES))
 
     _refuse_h5([path for path in named("CollectedData*.h5") if not path.with_suffix(".csv").exists()])
-    others = (path for path in sorted(folder.glob("[!.]*.csv")) if _HEADER.match(head_of(path)))
+    others = (path for path in sorted(folder.glob("[!.]*.csv")) if _separator(path))
     return named("CollectedData*.csv") or [path for path in others if "likelihood" not in head_of(path)]
 
 
@@ -106,9 +110,9 @@ def _of_one_scorer(tables: list[Path], scorer: str, query: Query) -> Iterator[Pa
 def _read_table(path: Path, query: Query) -> tuple[list[Frame], list[str]]:
     check_size(path, _LARGEST_TABLE)
     query.reporter.phase(f"reading {path}")
-    if not (start := _HEADER.match(head_of(path))):
-        raise refuse("pose-data-invalid", path, "its first row does not begin with `scorer`", _FORM)
-    rows = _rows(path, start[1], query)
+    if not (separator := _separator(path)):
+        raise refuse("pose-data-invalid", path, "none of its first rows begins with `scorer`", _FORM)
+    rows = dropwhile(lambda row: row[1][0].lower() != "scorer", _rows(path, separator, query))
     columns = _columns(path, rows)
     width, nearby = min(min(own.values()) for own in columns.values()), Nearby(path.parent)
     frames = []
@@ -135,7 +139,7 @@ def _rows(path: Path, separator: str, query: Query) -> Iterator[tuple[str, list[
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
         except csv.Error as error:
             raise refuse("pose-data-invalid", f"{path}:{number}", str(error), _FORM) from error
-        if any(cells) and not line.startswith("sep="):
+        if any(cells):
             yield f"{path}:{number}", cells
 
 
