@@ -16,7 +16,7 @@ from surefit.data.pose.corpus import ABSENT
 from surefit.data.splits import hold_out
 from surefit.media.image import read_image
 from surefit.media.video import VideoWriter
-from tests.data.pose.sets import read, write_image
+from tests.data.pose.sets import read, write_image, write_yolo
 
 HEADER = "scorer,,,me,me,me,me\nbodyparts,,,earL,earL,earR,earR\ncoords,,,x,y,x,y\n"
 
@@ -89,6 +89,13 @@ def test_bad_cells_are_named_and_pickles_are_not_opened(tmp_path):
     (tmp_path / "labeled-data/a/CollectedData_me.csv").rename(tmp_path / "labeled-data/a/CollectedData_me.h5")
     with pytest.raises(SurefitError, match="pickles"):
         read(tmp_path)
+
+
+def test_a_mix_with_a_project_never_takes_an_unlabelled_point_for_absent(tmp_path):
+    project = write_deeplabcut(tmp_path / "project", {"a": ["10,20,,"]})
+    yolo = write_yolo(tmp_path / "yolo", ["0 0.5 0.5 0.5 0.5 0.4 0.5 2 0.6 0.5 2"], "kpt_shape: [2, 3]")
+    for first, second, expected in [(yolo, project, False), (project, yolo, False), (yolo, yolo, True)]:
+        assert read(first).joined([read(second)]).unlabelled_is_absent is expected
 
 
 def test_neighbouring_frames_stay_together_and_a_long_video_is_not_lost(tmp_path):

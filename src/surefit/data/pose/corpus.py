@@ -152,6 +152,7 @@ class PoseCorpus(Corpus):
         for other in others:
             conform(other, self.skeleton)
         whole.join_rows(parts)
+        whole.unlabelled_is_absent = all(part.unlabelled_is_absent for part in parts)
         for name in ("images", "videos", "_places", "image_sizes", "objects"):
             setattr(whole, name, [item for part in parts for item in getattr(part, name)])
         return whole
