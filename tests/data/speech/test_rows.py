@@ -104,6 +104,18 @@ def test_kaldi_names_channels_and_languages(tmp_path, sides):
     assert read(tmp_path).languages == {"en": 0, "German": 2}
 
 
+def test_a_wav_scp_with_tabs_keeps_its_channels(tmp_path):
+    save_call(tmp_path)
+    save_text(tmp_path / "reco2file_and_channel", "r1 call B\nr2 call A\n")
+    assert predicted(save_text(tmp_path / "wav.scp", "r1\tcall.wav\nr2\tcall.wav\n")) == [RIGHT, LEFT]
+
+
+def test_a_damaged_line_of_a_wav_scp_is_named(tmp_path):
+    (tmp_path / "wav.scp").write_bytes(b"r1 a.wav\nr2 b.wav\nr3 c\0.wav\n")
+    with pytest.raises(SurefitError, match=r"wav\.scp:3: this line is damaged"):
+        recordings([str(tmp_path / "wav.scp")])
+
+
 @pytest.mark.parametrize("header", ["language", "Lang", "locale", "src_lang", "Language Code"])
 def test_each_row_has_its_language(tmp_path, header):
     for name in "abc":

@@ -63,11 +63,16 @@ def _expand(given: str, encoding: str | None, warn: Warn | None, headers: Header
         return list(map(Recording, files_matching(given, _is_audio)))
     if path.suffix.lower() not in _LIST_SUFFIXES:
         return [Recording(path)]
-    rows = _listed(path, encoding, warn, headers)
-    if path.name == "wav.scp":
-        channels = recording_channels(path.parent, Query((), (), encoding), warn or (lambda _: None))
-        rows = [row._replace(channel=channels.get(row.path.split()[0], "")) for row in rows]
-    return located(path, rows, warn)
+    if path.name == "wav.scp" and not headers:
+        return located(path, _kaldi_rows(path, encoding, warn), warn)
+    return located(path, _listed(path, encoding, warn, headers), warn)
+
+
+def _kaldi_rows(path: Path, encoding: str | None, warn: Warn | None) -> list[Row]:
+    """Not read as a table, which would drop the ids by which the channels are listed."""
+    channels = recording_channels(path.parent, Query((), (), encoding), warn or (lambda _: None))
+    rows = _one_a_line(path, file_lines(path, encoding, warn=warn))
+    return [row._replace(channel=channels.get(row.path.split()[0], "")) for row in rows]
 
 
 def _listed(path: Path, encoding: str | None, warn: Warn | None, headers: Headers) -> list[Row]:
