@@ -135,6 +135,8 @@ def test_a_missing_file_gets_a_suggestion_and_is_never_swapped_for_another(manif
         ("offset;duration", "2.25;0.5"),
         ("Start (s);End (s)", "2,25;2,75"),
         ("start_ms;end_ms", "2250;2750"),
+        ("start_ms;end_ms", "2250 ms;2750ms"),
+        ("start_ms;end_ms", "0:02.250;2.75 s"),
         ("Begin Time - hh:mm:ss.ms;End Time - hh:mm:ss.ms", "00:00:02.250;00:00:02.750"),
         ("start;end;duration", "2.25 s;2750 ms;1"),
     ],

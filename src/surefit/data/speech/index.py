@@ -27,7 +27,7 @@ from surefit.data.records import Records, RecordWriter
 from surefit.data.speech.listing import Listing, Query, Row, empty_text
 from surefit.data.text_checks import TextChecks, lost_marks
 
-FORMAT = 5
+FORMAT = 6
 
 _FIELDS = {"key": "Q", "offset": "d", "duration": "d", "file": "I", "line": "I", "channel": "I", "bad": "?"}
 _FIELDS |= {"speaker": "I", "language": "I", "transcript": "I", "translation": "I", "normalised": "?"}

@@ -154,7 +154,7 @@ def _time(cells: dict[str, str], name: str) -> float | None:
     if text := cells.get(name):
         scale = 1.0
     elif text := cells.get(name + "_ms"):
-        scale = 0.001
+        scale = 1.0 if text.lower().endswith(("s", "sec")) or ":" in text else 0.001  # Its own unit wins.
         if re.fullmatch(r"\d{1,3},\d{3}", text):
             raise ValueError(f"the comma in the {name}, {text} ms, could mark thousands or decimals")
     else:
