@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from surefit.core.problems import SurefitError
+from surefit.core.problems import Problem, SurefitError
 from surefit.core.run_folder import RunFolder
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
@@ -34,3 +34,13 @@ def test_a_run_that_has_only_just_begun_is_a_run(tmp_path):
     with (run := RunFolder(tmp_path)).owned():
         run.log.write_bytes(b"starting\n")
         assert run.is_run()
+
+
+def test_skipped_rows_are_added_under_one_header(tmp_path):
+    run = RunFolder(tmp_path)
+    for where in ("=a.csv:1", "\udcff.csv:2"):
+        run.note_skipped([Problem("id", where, "two\nlines", "a\ttab")])
+    header, rest = b"where\tid\tcause\tfix\n", b"\tid\ttwo lines\ta tab\n"
+    assert run.skipped.read_bytes() == header + b"'=a.csv:1" + rest + b"\\udcff.csv:2" + rest
+    run.note_skipped([], anew=True)
+    assert run.skipped.read_bytes() == header

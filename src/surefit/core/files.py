@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) 
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content)
+            file.write(encoded(content) if isinstance(content, str) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -97,6 +97,22 @@ def as_text_cell(text: str) -> str:
     """One line that a spreadsheet shows as text, not as a formula or the start of a quotation."""
     text = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text).strip()
     return f"'{text}" if text.startswith(("=", "+", "-", "@", '"')) else text
+
+
+def tsv_line(cells: Iterable[str | float]) -> bytes:
+    """For a spreadsheet: text stays text, numbers get four decimals at most, and NaN is an empty cell."""
+
+    def shown(cell: str | float) -> str:
+        if isinstance(cell, str):
+            return as_text_cell(cell)
+        return "" if math.isnan(cell) else f"{round(cell, 4):.10g}"
+
+    return encoded("\t".join(map(shown, cells)) + "\n")
+
+
+def encoded(text: str) -> bytes:
+    """A file's name that is not valid Unicode must not stop the text that quotes it from being written."""
+    return text.encode("utf-8", "backslashreplace")
 
 
 def _finite(value: Any) -> Any:

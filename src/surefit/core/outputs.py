@@ -2,7 +2,6 @@
 and with every failure named."""
 
 import codecs
-import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,7 +9,7 @@ from itertools import chain, count
 from pathlib import Path
 
 from surefit.core.cache import cache_key, cache_root
-from surefit.core.files import as_text_cell, rename, writing
+from surefit.core.files import encoded, rename, tsv_line, writing
 from surefit.core.problems import refuse
 from surefit.core.written import Report, WrittenFiles, free_name, is_same, kept_as
 
@@ -35,24 +34,14 @@ class OutputFolder:
 
     def write(self, name: str, text: str) -> Path:
         with self.draft(name) as draft, writing(self.path / name, "this file"):
-            draft.write_bytes(_encoded(text))
+            draft.write_bytes(encoded(text))
         return self.path / name
 
     def write_table(self, name: str, header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> Path:
         """With tabs, and the mark by which Excel knows UTF-8. Text stays text there."""
-
-        def cell(value: str | float) -> str:
-            return (
-                as_text_cell(value)
-                if isinstance(value, str)
-                else ""
-                if math.isnan(value)
-                else f"{round(value, 4):.10g}"
-            )
-
         with self.draft(name) as draft, writing(self.path / name, "this table"), draft.open("wb") as file:
             file.write(codecs.BOM_UTF8)
-            file.writelines(_encoded("\t".join(map(cell, row)) + "\n") for row in chain([header], rows))
+            file.writelines(map(tsv_line, chain([header], rows)))
         return self.path / name
 
     @contextmanager
@@ -85,7 +74,7 @@ class OutputFolder:
                     self._keep_if_edited(growing)
                     file = stack.enter_context(self._in_its_folder(growing).open("wb", buffering=0))
                     stack.callback(self._note, growing)
-                content = memoryview(_encoded(text))
+                content = memoryview(encoded(text))
                 while content:
                     content = content[file.write(content) :]
 
@@ -129,7 +118,3 @@ def check_writable(folder: Path) -> None:
     if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK):  # noqa: PTH112
         cause = f"nothing can be written in {nearest}" if os.path.isdir(nearest) else f"{nearest} is a file"  # noqa: PTH112
         raise refuse("out-unusable", folder, cause, "Give --out a folder you can write to.")
-
-
-def _encoded(text: str) -> bytes:
-    return text.encode("utf-8", "backslashreplace")

@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from surefit.core.files import as_text_cell, read_json, rename
+from surefit.core.files import read_json, rename, tsv_line
 from surefit.core.model_folder import CARD, RETIRED_MODEL
 from surefit.core.problems import Problem, SurefitError, first_line, refuse, warning
 
@@ -222,17 +222,14 @@ class RunFolder:
             shutil.rmtree(leftover, ignore_errors=True)
 
     def note_dropped(self, rows: Iterable[Sequence[str]]) -> None:
-        with self.dropped.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            file.writelines("\t".join(map(as_text_cell, cells)) + "\n" for cells in rows)
+        with self.dropped.open("wb") as file:
+            file.writelines(map(tsv_line, rows))
 
     def note_skipped(self, problems: Iterable[Problem], *, anew: bool = False) -> None:
-        mode = "w" if anew or not self.skipped.exists() else "a"
-        with self.skipped.open(mode, encoding="utf-8", errors="backslashreplace", newline="") as file:
-            if mode == "w":
-                file.write("where\tid\tcause\tfix\n")
-            for problem in problems:
-                cells = (problem.where, problem.id, problem.cause, problem.fix)
-                file.write("\t".join(map(as_text_cell, cells)) + "\n")
+        with self.skipped.open("wb" if anew else "ab") as file:
+            if not file.tell():
+                file.write(tsv_line(("where", "id", "cause", "fix")))
+            file.writelines(tsv_line((each.where, each.id, each.cause, each.fix)) for each in problems)
 
 
 def _starts_with(path: Path, start: bytes) -> bool:
