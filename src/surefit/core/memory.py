@@ -39,14 +39,19 @@ def keep_no_freed_memory() -> None:
 
 def return_freed_memory() -> None:
     """Between training, scoring and saving, whose tensors would fit each other's holes badly."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
 
 
 def _tune_malloc(options: dict[int, int]) -> None:
-    if platform.libc_ver()[0] == "glibc" and not any(name.startswith("MALLOC_") for name in os.environ):
+    if (glibc := _glibc()) and not any(name.startswith("MALLOC_") for name in os.environ):
         for option, value in options.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            glibc.mallopt(option, value)
+
+
+@functools.cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 @functools.cache
