@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from surefit.core.problems import refuse
+from surefit.core.problems import SurefitError, refuse
 
 _MODULES: dict[str, tuple[str, ...]] = {
     "av": ("av",),
@@ -30,6 +30,10 @@ def install_command(extra: str) -> str:
 
 def require_extra(extra: str, where: object, job: str) -> None:
     if not has_extra(extra):
-        raise refuse(
-            "extra-missing", where, f"{job} needs the extra `{extra}`", f"Run {install_command(extra)}."
-        )
+        raise missing_extra(extra, where, job)
+
+
+def missing_extra(extra: str, where: object, job: str, instead: str = "") -> SurefitError:
+    """`instead` is a way to do without it, such as "convert the file"."""
+    fix = f"Run {install_command(extra)}{f', or {instead}' if instead else ''}."
+    return refuse("extra-missing", where, f"{job} needs the extra `{extra}`", fix)

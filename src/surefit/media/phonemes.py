@@ -8,6 +8,7 @@ import unicodedata
 from functools import cache
 from typing import Any, NamedTuple
 
+from surefit.core.extras import install_command
 from surefit.core.problems import first_line, nearest, refuse
 
 _ALIASES = {"en": "en-us", "fr": "fr-fr", "no": "nb", "zh": "cmn", "zh-hk": "yue"}
@@ -59,7 +60,7 @@ def _backend() -> Any:
         from phonemizer.backend.espeak.wrapper import EspeakWrapper
     except ImportError as error:
         cause = "phonemes need eSpeak, which comes with an extra that is not installed"
-        fix = f'Run: pip install "surefit[phonemes]". {_WITHOUT_PHONEMES}'
+        fix = f"Run {install_command('phonemes')}. {_WITHOUT_PHONEMES}"
         raise refuse("phonemizer-missing", "data.phonemes", cause, fix) from error
     try:
         if "PHONEMIZER_ESPEAK_LIBRARY" not in os.environ:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 
+from surefit.core.extras import missing_extra
 from surefit.core.problems import first_line, refuse
 from surefit.media.decoders.base import REPLACE, Decoder, Frames
 
@@ -17,10 +18,9 @@ class ContainerDecoder(Decoder):
         self.path = path
         try:
             import av
-        except ImportError:
-            cause = "reading M4A, AAC and video files needs the extra `av`"
-            fix = 'Run `pip install "surefit[av]"`, or convert the file to WAV or FLAC.'
-            raise refuse("extra-missing", path, cause, fix) from None
+        except ImportError as error:
+            job = "reading M4A, AAC and video files"
+            raise missing_extra("av", path, job, instead="convert the file to WAV or FLAC") from error
         self._av = av
         with self._decoding():
             self._container = stack.enter_context(
