@@ -163,15 +163,15 @@ def reading(path: Path) -> Iterator[None]:
     """Turn the system's complaints about a user's file into a refusal."""
     try:
         yield
-    except (FileNotFoundError, NotADirectoryError) as error:
-        raise refuse("data-path-missing", path, "there is no such file", "Check the path.") from error
     except OSError as error:
-        raise refuse(
-            "file-unreadable",
-            path,
-            f"it cannot be read: {error.strerror or error}",
-            "Check its permissions, and close any program that has it open.",
-        ) from error
+        raise inaccessible(path, error) from error
+
+
+def inaccessible(path: str | Path, error: OSError) -> SurefitError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return refuse("data-path-missing", path, "there is no such file", "Check the path.")
+    fix = "Check its permissions and its disk, and close any program that has it open."
+    return refuse("file-unreadable", path, f"the file cannot be read: {error.strerror or error}", fix)
 
 
 def _codec_name(encoding: str) -> str:

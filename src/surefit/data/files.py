@@ -45,9 +45,13 @@ def files_matching(given: str, wanted: Callable[[str], bool]) -> list[Path]:
         return files_under(path, wanted)
     if matches := glob.glob(given):  # noqa: PTH207
         return sorted(map(Path, filter(wanted, matches)), key=natural_order)
-    near = nearest_name(path)
-    fix = f"Did you mean {path.with_name(near)}?" if near else "Check the path."
-    raise refuse("data-path-missing", given, "there is no such file or folder", fix)
+    raise no_such_path(given)
+
+
+def no_such_path(given: str | Path) -> SurefitError:
+    near = nearest_name(Path(given))
+    fix = f"Did you mean {Path(given).with_name(near)}?" if near else "Check the path."
+    return refuse("data-path-missing", given, "there is no such file or folder", fix)
 
 
 def is_one_file(given: str) -> bool:

@@ -16,8 +16,9 @@ from surefit.core.environment import core_count
 from surefit.core.files import read_json, to_json
 from surefit.core.problems import Problem, SurefitError
 from surefit.core.reporter import Reporter
+from surefit.core.textfile import inaccessible
 from surefit.data.corpus import row_hash
-from surefit.media.decoders import Decoder, inaccessible, open_decoder
+from surefit.media.decoders import Decoder, open_decoder
 from surefit.media.spans import measure_span
 
 FORMAT = 3

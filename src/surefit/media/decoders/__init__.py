@@ -10,12 +10,13 @@ from pathlib import Path
 import soundfile
 
 from surefit.core.problems import SurefitError, refuse
+from surefit.core.textfile import inaccessible
 from surefit.media.decoders.base import REPLACE, Decoder, Samples
 from surefit.media.decoders.container import ContainerDecoder
 from surefit.media.decoders.sound import SoundDecoder
 from surefit.media.decoders.wav import PlainWav
 
-__all__ = ["CONTAINER_SUFFIXES", "SOUND_SUFFIXES", "Decoder", "Samples", "inaccessible", "open_decoder"]
+__all__ = ["CONTAINER_SUFFIXES", "SOUND_SUFFIXES", "Decoder", "Samples", "open_decoder"]
 
 SOUND_SUFFIXES = frozenset(
     {".wav", ".flac", ".mp3", ".ogg", ".opus", ".oga", ".aif", ".aiff", ".au", ".caf", ".sph", ".w64"}
@@ -65,13 +66,6 @@ def _choose(path: str | Path, stack: ExitStack) -> Decoder:
         if Path(path).suffix.lower() not in CONTAINER_SUFFIXES:
             raise _not_audio(path, head) from None
     return ContainerDecoder(path, stack)
-
-
-def inaccessible(path: str | Path, error: OSError) -> SurefitError:
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return refuse("data-path-missing", path, "there is no such file", "Check the path.")
-    cause = f"the file cannot be read: {error.strerror or error}"
-    return refuse("file-unreadable", path, cause, "Check its permissions and its disk.")
 
 
 def _not_audio(path: str | Path, head: bytes) -> SurefitError:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
-from surefit.data.files import nearest_name
+from surefit.data.files import no_such_path
 from surefit.data.speech.formats import (
     annotations,
     common_voice,
@@ -42,9 +42,7 @@ _STAND_INS = {"train": ("train",), "valid": ("valid", "test"), "test": ("test", 
 def find_splits(source: Path, query: Query) -> Splits:
     with reading(source):
         if not source.exists():
-            hint = nearest_name(source)
-            fix = f"Did you mean {source.with_name(hint)}?" if hint else "Check the path."
-            raise refuse("data-path-missing", source, "there is no such file or folder", fix)
+            raise no_such_path(source)
         if splits := _search(source, query, _DEEPEST_WRAPPING):
             return splits
     raise _unknown(source)
