@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -13,8 +12,9 @@ from babel.units import format_unit
 from unicode_rbnf import FormatPurpose, RbnfEngine
 from unicode_rbnf.engine import RbnfError
 
+from surefit.media.scripts import ascii_digits
+
 _LONGEST_NUMBER = 15
-_DIGIT = re.compile(r"\d")
 _DATE = re.compile(r"(?<![\d./-])(\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\2\d{4})(?![./-]?\d)")
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₽": "RUB", "₩": "KRW", "₦": "NGN"}
 _SIGN = f"[{''.join(_CURRENCIES)}]"
@@ -33,7 +33,7 @@ class NumberSpeller:
         )
 
     def __call__(self, text: str) -> str:
-        text = _DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), text)
+        text = ascii_digits(text)
         return self._amount.sub(self._amount_in_words, _DATE.sub(self._date, text))
 
     def _date(self, found: re.Match[str]) -> str:

@@ -4,16 +4,15 @@ import logging
 import os
 import re
 import threading
-import unicodedata
 from functools import cache
 from typing import Any, NamedTuple
 
 from surefit.core.extras import install_command
 from surefit.core.problems import first_line, nearest, refuse
+from surefit.media.scripts import ascii_digits
 
 _ALIASES = {"en": "en-us", "fr": "fr-fr", "no": "nb", "zh": "cmn", "zh-hk": "yue"}
 _LANGUAGE_SWITCH = re.compile(r"\([a-z][\w-]*\)", re.ASCII)
-_DIGIT = re.compile(r"\d")
 _WITHOUT_PHONEMES = "Or train on characters, with data.phonemes=false."
 
 
@@ -40,7 +39,7 @@ class Phonemiser:
 
     def __call__(self, text: str) -> Reading:
         # eSpeak passes over the digits of scripts other than the language's own in silence.
-        text = _DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), text)
+        text = ascii_digits(text)
         with self._lock:
             phonemes = " ".join(self._espeak.phonemize([text], strip=True))
         phonemes, switches = _LANGUAGE_SWITCH.subn("", phonemes)

@@ -3,6 +3,7 @@
 Scripts are named by their ISO 15924 codes, such as `Deva`.
 """
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -57,6 +58,10 @@ def _tables(script: str) -> tuple[dict[int, int], dict[int, str]]:
     for code in range(_DEVANAGARI, _DEVANAGARI + len(_SHARED_OFFSETS)):
         back.setdefault(code, unicodedata.normalize("NFD", chr(code)).translate(back))
     return {block + offset: _DEVANAGARI + offset for offset in offsets}, back
+
+
+def ascii_digits(text: str) -> str:
+    return re.sub(r"\d", lambda digit: str(unicodedata.digit(digit[0])), text)
 
 
 def script_share(text: str, script: str) -> float | None:
