@@ -13,10 +13,9 @@ from surefit.data.files import expand_inputs, files_matching, is_one_file
 from surefit.data.speech.channels import channel_meanings
 from surefit.data.speech.formats.kaldi import recording_channels
 from surefit.data.speech.listing import Query, Row
-from surefit.data.speech.locate import Locator
+from surefit.data.speech.locate import Locator, is_audio
 from surefit.data.speech.manifest import columns, numbered, row_of
 from surefit.data.table import TABLE_SUFFIXES, read_table
-from surefit.media.audio import AUDIO_SUFFIXES
 
 _LIST_SUFFIXES = (*TABLE_SUFFIXES, ".lst", ".list", ".scp")
 NOT_FOR_PREDICTING = ("transcript", "normalised", "translation", "speaker", "split")
@@ -60,7 +59,7 @@ def _expand(given: str, encoding: str | None, warn: Warn | None, headers: Header
     if given == "-":
         return located(path, _one_a_line(path, enumerate(map(os.fsdecode, sys.stdin.buffer), 1)), warn)
     if not is_one_file(given):
-        return list(map(Recording, files_matching(given, _is_audio)))
+        return list(map(Recording, files_matching(given, is_audio)))
     if path.suffix.lower() not in _LIST_SUFFIXES:
         return [Recording(path)]
     if path.name == "wav.scp" and not headers:
@@ -93,8 +92,8 @@ def _listed(path: Path, encoding: str | None, warn: Warn | None, headers: Header
 
 
 def _audio_column(rows: list[list[str]]) -> list[str | None] | None:
-    audio = [2 * sum(map(_is_audio, cells)) > len(cells) for cells in zip(*rows, strict=True)]
-    return ["path" if is_audio else None for is_audio in audio] if sum(audio) == 1 else None
+    audio = [2 * sum(map(is_audio, cells)) > len(cells) for cells in zip(*rows, strict=True)]
+    return ["path" if each else None for each in audio] if sum(audio) == 1 else None
 
 
 def _one_a_line(path: Path, lines: Iterable[tuple[int, str]]) -> list[Row]:
@@ -132,7 +131,3 @@ def _file(locator: Locator, listed_in: Path, name: str) -> Path:
     if name and not found and listed_in.suffix == ".scp":
         found = locator.find(listed_in, name.split(maxsplit=1)[-1])
     return Path(found.folder, found.name) if found else listed_in.parent / name
-
-
-def _is_audio(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES

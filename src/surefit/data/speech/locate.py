@@ -47,8 +47,7 @@ class Locator:
         """The file that `path`, in forward slashes, means when it is written in the file `listed_in`."""
         folder, slash, name = path.rpartition("/")
         candidates = self._candidates(listed_in, folder + slash)
-        has_suffix = name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
-        names = (name,) if has_suffix else (*(name + suffix for suffix in _USUAL_SUFFIXES), name)
+        names = (name,) if is_audio(name) else (*(name + suffix for suffix in _USUAL_SUFFIXES), name)
         for place in candidates.folders:
             for spelling in self._spellings(place, names):
                 if status := _status(place, spelling):
@@ -95,6 +94,10 @@ class Locator:
                 return None
             folder = os.path.join(folder, real)  # noqa: PTH118
         return os.path.realpath(folder) if ".." in parts else folder
+
+
+def is_audio(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
 
 
 def _bases(listed_in: Path, has_folder: bool) -> list[str]:

@@ -10,9 +10,9 @@ from pathlib import Path
 from surefit.core.problems import Problem, SurefitError, warning
 from surefit.core.textfile import Warn
 from surefit.data.speech.listing import Listing, Query, Row, bad_times, parse_seconds, split_named
+from surefit.data.speech.locate import is_audio
 from surefit.data.table import Column, Headerless, read_table
 from surefit.data.table.contents import transcript_columns
-from surefit.media.audio import AUDIO_SUFFIXES
 
 _PATH = """audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_path
     file_name audio wav file clip recording sound_file mp3 flac"""
@@ -39,7 +39,6 @@ _TIMES = {
 }
 _IN_SECONDS = ("", "s", "sec", "secs", "seconds", "ss.msec", "hh:mm:ss.ms")
 _IN_MILLISECONDS = ("ms", "msec", "milliseconds")
-_AUDIO_SUFFIXES = tuple(AUDIO_SUFFIXES)
 COVOST = re.compile(r"covost_v2\.([^._]+)_([^.]+)\.(train|dev|test)\.tsv")
 
 
@@ -170,7 +169,7 @@ def _time(cells: dict[str, str], name: str) -> float | None:
 def _name_columns(file: Path, warn: Warn, rows: list[list[str]]) -> list[str | None] | None:
     """Name the columns of a table without a header, unless they could be read in more than one way."""
     table = list(zip(*rows, strict=True))
-    files = [place for place, cells in enumerate(table) if _all_alike(cells, _is_audio_name)]
+    files = [place for place, cells in enumerate(table) if _all_alike(cells, is_audio)]
     bare_ids = not files and _all_alike(table[0], _is_id) and 2 * len(set(table[0])) > len(rows)
     if len(files) != 1 and not bare_ids:
         return None
@@ -192,10 +191,6 @@ def _name_columns(file: Path, warn: Warn, rows: list[list[str]]) -> list[str | N
 def _all_alike(cells: Sequence[str], test: Callable[[str], bool]) -> bool:
     """Most cells pass, and so does the first, which would otherwise be a header in unknown words."""
     return test(cells[0]) and 2 * sum(map(test, cells)) > len(cells)
-
-
-def _is_audio_name(cell: str) -> bool:
-    return cell.lower().endswith(_AUDIO_SUFFIXES)
 
 
 def _is_id(cell: str) -> bool:
