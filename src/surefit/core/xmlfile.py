@@ -1,6 +1,6 @@
 """Parsing a user's XML. No DTD is loaded, no entity is expanded, and libxml2 bounds the nesting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -41,6 +41,14 @@ def stream_elements(file: IO[bytes], path: Path, names: Sequence[str]) -> Iterat
 def local_name(element: Any) -> str:
     """Empty for a comment or a processing instruction."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def inner_text(element: Any, wrappers: Container[str]) -> str:
+    """The element's text, with that of its `wrappers` at any depth. Other children's own text is left out."""
+    parts = [element.text or ""]
+    for child in element:
+        parts += inner_text(child, wrappers) if local_name(child) in wrappers else "", child.tail or ""
+    return "".join(parts)
 
 
 def _refuse_entities(tree: Any, path: Path) -> None:

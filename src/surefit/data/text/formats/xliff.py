@@ -9,7 +9,7 @@ from lxml import etree
 
 from surefit.core.problems import refuse
 from surefit.core.textfile import Warn
-from surefit.core.xmlfile import NOT_IN_XML, local_name, parse_xml, stream_elements
+from surefit.core.xmlfile import NOT_IN_XML, inner_text, local_name, parse_xml, stream_elements
 from surefit.data.text.corpus import Query
 from surefit.data.text.languages import UNNAMED, Direction, Language
 from surefit.data.text.memories import Unit
@@ -121,10 +121,7 @@ def _is_draft(holder: Any, target: Any) -> bool:
 
 
 def _text(element: Any) -> str:
-    parts = (
-        (_text(child) if local_name(child) in _WRAPPERS else "") + (child.tail or "") for child in element
-    )
-    return (element.text or "") + "".join(parts)
+    return inner_text(element, _WRAPPERS)
 
 
 def _pieces(element: Any) -> Iterator[Piece]:
