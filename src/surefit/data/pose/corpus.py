@@ -63,6 +63,13 @@ class Objects:
     def lengths(self) -> Floats:
         return (self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1)
 
+    @property
+    def hulls(self) -> Floats:
+        """The box around each object's labelled keypoints. Without any, its edges are infinite."""
+        places, labelled = self.points[..., :2], self.labelled[..., None]
+        low = places.min(axis=1, where=labelled, initial=np.inf)
+        return np.hstack([low, places.max(axis=1, where=labelled, initial=-np.inf)])
+
     def stretched(self, x: float, y: float) -> "Objects":
         return replace(
             self, boxes=self.boxes * (x, y, x, y), points=self.points * (x, y, 1), areas=self.areas * x * y

@@ -7,7 +7,7 @@ import numpy as np
 from surefit.core.problems import warning
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
-from surefit.data.pose.corpus import ABSENT, Floats, Objects, PoseCorpus
+from surefit.data.pose.corpus import ABSENT, Objects, PoseCorpus
 
 _MARGIN, _NARROWEST, _SHORTEST = 0.05, 0.25, 0.5
 """As shares of the usual length."""
@@ -25,7 +25,7 @@ def derive_boxes(corpus: PoseCorpus, reporter: Reporter) -> None:
         boxless = Objects.joined([each[np.isnan(each.boxes[:, 0])] for each in own.values()])
         if not len(boxless):
             continue
-        if len(spans := (lengths := replace(boxless, boxes=_hulls(boxless)).lengths)[lengths > 0]):
+        if len(spans := (lengths := replace(boxless, boxes=boxless.hulls).lengths)[lengths > 0]):
             usual = max(float(np.median(spans)), _FEWEST_PIXELS)
             least, how = (_NARROWEST * usual, _SHORTEST * usual), "around its keypoints"
         else:
@@ -56,17 +56,11 @@ def _forget_strays(corpus: PoseCorpus, rows: list[int], reporter: Reporter) -> N
         reporter.problem(warning("pose-coords-out-of-range", corpus.where(strays[0]), cause, fix))
 
 
-def _hulls(objects: Objects) -> Floats:
-    places, labelled = objects.points[..., :2], objects.labelled[..., None]
-    low = places.min(axis=1, where=labelled, initial=np.inf)
-    return np.hstack([low, places.max(axis=1, where=labelled, initial=-np.inf)])
-
-
 def _room_around_points(frames: list[Objects], frame_side: int) -> float:
     """Animals seldom overlap, so they are not much longer than the way to a neighbour."""
     gaps = []
     for objects in frames:
-        places = _hulls(objects[np.flatnonzero(objects.labelled.any(axis=1))])[:, :2]
+        places = objects.hulls[objects.labelled.any(axis=1), :2]
         if len(places) > 1:
             gaps += np.sort(np.linalg.norm(places[:, None] - places, axis=2))[:, 1].tolist()
     return max(min(float(np.median(gaps or [np.inf])), _LONE_POINT_SHARE * frame_side), _FEWEST_PIXELS)
@@ -74,7 +68,7 @@ def _room_around_points(frames: list[Objects], frame_side: int) -> float:
 
 def _fill(objects: Objects, number: int, margin: float, narrowest: float, shortest: float) -> None:
     chosen = (objects.classes == number) & np.isnan(objects.boxes[:, 0])
-    low, high = np.hsplit(_hulls(objects[chosen]), 2)
+    low, high = np.hsplit(objects[chosen].hulls, 2)
     is_mostly_unlabelled = (high - low).max(axis=1, keepdims=True) < shortest
     halves = np.maximum(high - low + 2 * margin, np.where(is_mostly_unlabelled, shortest, narrowest)) / 2
     objects.boxes[chosen] = np.hstack([(low + high) / 2 - halves, (low + high) / 2 + halves])

@@ -92,8 +92,5 @@ def settle_boxes(listing: Listing, corpus: PoseCorpus) -> Problem | None:
 
 def _outline(objects: Objects) -> tuple[np.ndarray, ...]:
     """The box around each object's keypoints, its area as a share of its own box, and if it is a crowd."""
-    places, labelled = objects.points[..., :2], objects.points[..., 2:] > 0
-    low = places.min(axis=1, where=labelled, initial=np.inf)
-    high = places.max(axis=1, where=labelled, initial=-np.inf)
     box_areas = (objects.boxes[:, 2:] - objects.boxes[:, :2] + 1).prod(axis=1)  # With its edge pixels.
-    return np.hstack([low, high]), objects.areas / box_areas, objects.crowds
+    return objects.hulls, objects.areas / box_areas, objects.crowds

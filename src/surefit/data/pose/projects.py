@@ -16,6 +16,8 @@ from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, SINGLE, Ske
 from surefit.media.image import Size
 
 ANIMAL = "animal"
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+"""What picking values out of a parsed file raises, if it is not as its tool writes it."""
 Point = tuple[float, float, int]
 """x and y in pixels, and a visibility."""
 Box = tuple[float, float, float, float]

@@ -12,11 +12,18 @@ from surefit.data.pose.corpus import ABSENT, Listing, Query
 from surefit.data.pose.files import Nearby, head_of, only_one
 from surefit.data.pose.frames import cut_from_video, mark_missing
 from surefit.data.pose.grouping import Shapes, grouped_listing
-from surefit.data.pose.projects import Animal, Frame, Point, box_around, coordinate, project_listing
+from surefit.data.pose.projects import (
+    MALFORMED,
+    Animal,
+    Frame,
+    Point,
+    box_around,
+    coordinate,
+    project_listing,
+)
 from surefit.media.video import is_video
 
 _LARGEST_FILE = 1_000_000_000
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 
 
 def read(source: Path, query: Query) -> Listing | None:
@@ -36,7 +43,7 @@ def read(source: Path, query: Query) -> Listing | None:
         names, links = _skeletons(root)
         for frame, elements in marked:
             frame.animals = [_animal(each, names) for each in elements if _is_shown(each, "skeleton")]
-    except _MALFORMED as error:
+    except MALFORMED as error:
         cause = f"a shape or a frame is not as CVAT writes it ({error})"
         raise refuse("pose-data-invalid", path, cause, "Export it again.") from error
     frames = [frame for frame, _ in marked]

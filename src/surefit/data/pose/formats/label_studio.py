@@ -11,10 +11,9 @@ from surefit.core.problems import Problem
 from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.files import Nearby, head_of, only_one, read_json_file
 from surefit.data.pose.grouping import Shapes, grouped_listing
-from surefit.data.pose.projects import Box, Frame, box_around, coordinate
+from surefit.data.pose.projects import MALFORMED, Box, Frame, box_around, coordinate
 from surefit.media.image import is_image
 
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 _FORM = "Export the project as JSON, not as JSON-MIN."
 Record = dict[str, Any]
@@ -56,7 +55,7 @@ def _image(path: Path, number: int, task: Record, nearby: Nearby) -> Shapes:
         done.sort(key=lambda each: bool(each.get("ground_truth")))
         frame.is_background = bool(done) and not done[-1]["result"]
         return _shapes(frame, done[-1]["result"] if done else [])
-    except _MALFORMED as error:
+    except MALFORMED as error:
         frame.fault = Problem(
             "pose-label-invalid", frame.where, f"this task cannot be read ({error!r})", _FORM
         )

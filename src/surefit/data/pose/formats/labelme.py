@@ -10,9 +10,7 @@ from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.files import Nearby, find, head_of, read_json_file
 from surefit.data.pose.frames import unpack_frames
 from surefit.data.pose.grouping import Shapes, grouped_listing
-from surefit.data.pose.projects import Frame, box_around, coordinate
-
-_MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+from surefit.data.pose.projects import MALFORMED, Frame, box_around, coordinate
 
 
 def is_labelme(path: Path) -> bool:
@@ -49,7 +47,7 @@ def _image(path: Path, nearby: Nearby, query: Query) -> Shapes:
         return _shapes(frame, content["shapes"])
     except SurefitError as error:
         frame.fault = error.problems[0]
-    except _MALFORMED as error:
+    except MALFORMED as error:
         cause = f"this is not as LabelMe writes it ({error})"
         frame.fault = Problem(
             "pose-label-invalid", str(path), cause, "Open it in LabelMe, and save it again."
