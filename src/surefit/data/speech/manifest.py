@@ -12,6 +12,7 @@ from surefit.core.textfile import Warn
 from surefit.data.speech.listing import Listing, Query, Row, bad_times, parse_seconds, split_named
 from surefit.data.speech.locate import is_audio
 from surefit.data.table import Column, Headerless, read_table
+from surefit.data.table.columns import ADD_A_HEADER
 from surefit.data.table.contents import transcript_columns
 
 _PATH = """audio_filepath audio_path audio_file audio_filename wav_filename wav_path wav_file file_path
@@ -54,7 +55,7 @@ def manifest_rows(path: Path, query: Query, warn: Warn) -> Iterator[Row]:
     try:
         yield from _rows(path, query, warn)
     except SurefitError as error:
-        if error.problems[0].fix.startswith("Start the table with a header"):
+        if error.problems[0].fix.startswith(ADD_A_HEADER):
             fix = f"{error.problems[0].fix} Or say which is which, as in data.columns.transcript=NAME."
             raise SurefitError(replace(error.problems[0], fix=fix)) from None
         raise

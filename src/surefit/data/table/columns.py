@@ -19,6 +19,7 @@ TITLE_ROWS = 50
 """The header is looked for among this many rows."""
 SAMPLE_ROWS = 1000
 LONGEST_HEADER = 200
+ADD_A_HEADER = "Start the table with a header row"
 
 
 @dataclass(frozen=True)
@@ -138,7 +139,7 @@ def no_header(path: Path, rows: Sequence[list[str]], columns: Sequence[Column]) 
         "table-columns",
         path,
         f"there is no {' or '.join(column.name for column in absent)} column; found {seen}",
-        f"Start the table with a header row that names {wanted}.",
+        f"{ADD_A_HEADER} that names {wanted}.",
     )
 
 

@@ -49,15 +49,13 @@ class Job:
         return read_text(path, LARGEST_DOCUMENT, self.encoding, warn=self.warn)
 
 
-def check_language(stated: str, path: Path, job: Job) -> bool:
-    """Whether a file's own target language, if it has one, is the one that is being written."""
+def check_language(stated: str, path: Path, job: Job) -> None:
+    """Warn if a file's own target language is not the one that is being written."""
     target = job.direction.target
-    if (agrees := not stated or target == UNNAMED or bool(matches(target, [stated]))) is False:
+    if stated and target != UNNAMED and not matches(target, [stated]):
         cause = f"the file says that its translations are in {stated}, but the new ones are in {target}"
-        job.warn(
-            warning("language-tag-wrong", path, cause, "Check --langs, and that this is the right file.")
-        )
-    return agrees
+        fix = "Check --langs, and that this is the right file."
+        job.warn(warning("language-tag-wrong", path, cause, fix))
 
 
 def as_it_was_saved(text: str, source: Path, encoding: str = "utf-8") -> bytes:
