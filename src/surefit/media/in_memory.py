@@ -17,7 +17,7 @@ from surefit.media.audio import Samples, resample, stream_audio
 from surefit.media.decoders import RATES
 from surefit.media.decoders.base import BLOCK_FRAMES
 from surefit.media.image import Pixels, Size, decode_image, upright_pixels
-from surefit.media.mixing import Gauge
+from surefit.media.mixing import LevelMeter
 from surefit.media.spans import not_finite
 
 _BYTES = (bytes, bytearray, memoryview)
@@ -51,11 +51,11 @@ def stream_sound(
     if not RATES.start <= own_rate < RATES.stop:
         cause = f"the sample rate is given as {own_rate}"
         raise refuse("audio-unreadable", name, cause, "Give it in Hz, such as 16000.")
-    frames, gauge = _frames(given, name), Gauge(own_rate)
+    frames, meter = _frames(given, name), LevelMeter(own_rate)
     blocks = np.split(frames, range(BLOCK_FRAMES, frames.shape[1], BLOCK_FRAMES), axis=1)
-    if not all(map(gauge.add, blocks)):
+    if not all(map(meter.add, blocks)):
         raise not_finite(name)
-    mix = gauge.mix()
+    mix = meter.mix()
     if warn and (guess := mix.guess(name)):
         warn(guess)
     samples = resample(mix(frames), own_rate, rate)

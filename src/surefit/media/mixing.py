@@ -21,7 +21,7 @@ _WINDOW_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Mix:
+class Downmix:
     """The default is the average of the channels, as they are."""
 
     only: int | None = None
@@ -58,7 +58,7 @@ class Mix:
         return warning(ids[0], where, "; ".join(causes), " ".join(fixes))
 
 
-class Gauge:
+class LevelMeter:
     """Measures a sound block by block, and says how to mix it."""
 
     def __init__(self, rate: float) -> None:
@@ -80,15 +80,15 @@ class Gauge:
             self._add_to_window(frames)
         return True
 
-    def mix(self) -> Mix:
+    def mix(self) -> Downmix:
         self._close_window()
         cancels = sum(self._lost.values()) > _LOST_SHARE * self._energy
         only = self._lost.most_common(1)[0][0] if cancels else None
         if self._peak <= _LOUDEST:
-            return Mix(only)
+            return Downmix(only)
         if self._over < _SPIKE_SHARE * self._sounding:
-            return Mix(only, has_spikes=True)
-        return Mix(only, _full_scale(self._peak))
+            return Downmix(only, has_spikes=True)
+        return Downmix(only, _full_scale(self._peak))
 
     def _add_to_window(self, frames: Frames) -> None:
         """The phase is judged a few seconds at a time, as only part of a recording may be wired wrongly."""

@@ -11,7 +11,7 @@ from surefit.core.textfile import Warn
 from surefit.core.units import show_duration
 from surefit.media.decoders import Decoder, open_decoder
 from surefit.media.decoders.base import Frames, Samples
-from surefit.media.mixing import Gauge, Mix
+from surefit.media.mixing import Downmix, LevelMeter
 
 OVERSHOOT = 0.5
 """Seconds by which a span may run past the end of its file, since people round the times."""
@@ -20,7 +20,7 @@ MOST_DECODED = 2**33
 
 _MOST_KEPT = 2**24
 _PROBES, _PROBE_FRAMES = 32, 4096
-_AS_IT_IS = Mix()
+_AS_IT_IS = Downmix()
 
 
 def read_span(
@@ -34,7 +34,7 @@ def read_span(
 
     `channel` counts from 0. `warn` hears of any guess about the channels or the samples' range.
     """
-    if _needs_no_gauge(decoder, channel):
+    if _needs_no_meter(decoder, channel):
         yield from map(_AS_IT_IS, _blocks(decoder, offset, duration, channel))
         return
     kept: list[Frames] = []
@@ -54,14 +54,14 @@ def measure_span(
     duration: float | None,
     channel: int | None,
     kept: list[Frames] | None = None,
-) -> tuple[int, Mix]:
+) -> tuple[int, Downmix]:
     """How many frames the span has, and how to mix them. `kept` gets them too, if they are few enough."""
     blocks = _blocks(decoder, offset, duration, channel)
-    if kept is None and _needs_no_gauge(decoder, channel):
+    if kept is None and _needs_no_meter(decoder, channel):
         return sum(block.shape[1] for block in blocks), _AS_IT_IS
-    gauge, count = Gauge(decoder.rate), 0
+    meter, count = LevelMeter(decoder.rate), 0
     for block in blocks:
-        if not gauge.add(block):
+        if not meter.add(block):
             raise not_finite(decoder.path)
         count += block.shape[1]
         if kept is not None:
@@ -69,7 +69,7 @@ def measure_span(
             if count * decoder.channels > _MOST_KEPT:
                 kept.clear()
                 kept = None
-    mix = gauge.mix()
+    mix = meter.mix()
     if decoder.stores_floats and (offset or duration) and (scale := _scale_of_file(decoder)) > mix.scale:
         mix = replace(mix, scale=scale, has_spikes=False)
     return count, mix
@@ -85,18 +85,18 @@ def too_large(where: object, cause: str) -> SurefitError:
     return refuse("audio-too-large", where, cause, fix)
 
 
-def _needs_no_gauge(decoder: Decoder, channel: int | None) -> bool:
+def _needs_no_meter(decoder: Decoder, channel: int | None) -> bool:
     return decoder.stores_integers and (decoder.channels == 1 or channel is not None)
 
 
 def _scale_of_file(decoder: Decoder) -> float:
     """A quiet span does not show the scale of its samples, so parts from all over the file are heard."""
-    gauge, frames = Gauge(decoder.rate), round((decoder.seconds or 0) * decoder.rate)
+    meter, frames = LevelMeter(decoder.rate), round((decoder.seconds or 0) * decoder.rate)
     with suppress(SurefitError):  # Damage elsewhere is not this span's.
         for start in range(0, frames, max(frames // _PROBES, _PROBE_FRAMES)):
             for block in decoder.blocks(start, _PROBE_FRAMES):
-                gauge.add(np.ravel(block)[None])
-    return gauge.mix().scale
+                meter.add(np.ravel(block)[None])
+    return meter.mix().scale
 
 
 def _blocks(decoder: Decoder, offset: float, duration: float | None, channel: int | None) -> Iterator[Frames]:

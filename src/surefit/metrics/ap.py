@@ -65,12 +65,12 @@ def _average_precision(
     truth: COCO, results: COCO, kind: str, most_objects: int, sigmas: Sequence[float]
 ) -> tuple[float, float]:
     """Over all thresholds, and at 0.5. COCO's limit on detections is raised if an image has more objects."""
-    judge = COCOeval(truth, results, kind)
-    judge.params.kpt_oks_sigmas = np.array(sigmas)
-    judge.params.maxDets = [max(_COCO_MOST[kind], most_objects)]
-    judge.params.areaRng = judge.params.areaRng[:1]
-    judge.evaluate()
-    judge.accumulate()
-    precision = judge.eval["precision"]
+    evaluator = COCOeval(truth, results, kind)
+    evaluator.params.kpt_oks_sigmas = np.array(sigmas)
+    evaluator.params.maxDets = [max(_COCO_MOST[kind], most_objects)]
+    evaluator.params.areaRng = evaluator.params.areaRng[:1]
+    evaluator.evaluate()
+    evaluator.accumulate()
+    precision = evaluator.eval["precision"]
     over_all, at_half = precision[precision >= 0], precision[0][precision[0] >= 0]
     return float(over_all.mean()) if over_all.size else 0.0, float(at_half.mean()) if at_half.size else 0.0

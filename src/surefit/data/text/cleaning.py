@@ -51,7 +51,7 @@ def estimate_bad_pairs(corpus: TextCorpus) -> Counter[str]:
     found = Counter({REASONS[DUPLICATE]: 0})
     for part, start in zip(corpus.parts, corpus.starts, strict=False):
         pairs = [pair for pair in _sample(part, _QUICK_SAMPLE) if all(pair)]
-        reasons = _Judge(part, pairs).reasons(pairs, np.ones(len(pairs), bool))
+        reasons = _PairFilter(part, pairs).reasons(pairs, np.ones(len(pairs), bool))
         found.update(
             {
                 REASONS[n]: round(count * len(part) / len(pairs))
@@ -69,12 +69,12 @@ def _judged(part: Part, reporter: Reporter) -> tuple[Reasons, NDArray[np.uint64]
 
     def fill(folder: Path) -> None:
         reporter.phase(f"cleaning {part.source.path.name}", len(part))
-        judge, step = _Judge(part, _sample(part, _SAMPLE)), _step(part, _SAMPLE)
+        pair_filter, step = _PairFilter(part, _sample(part, _SAMPLE)), _step(part, _SAMPLE)
         with (folder / "reasons").open("wb") as reasons, (folder / "hashes").open("wb") as hashes:
             for first in range(0, len(part), _BLOCK):
                 rows = np.arange(first, min(first + _BLOCK, len(part)))
                 pairs = list(_pairs(part, rows))
-                reasons.write(judge.reasons(pairs, rows % step == 0).tobytes())
+                reasons.write(pair_filter.reasons(pairs, rows % step == 0).tobytes())
                 hashes.write(np.array([row_hash(*map(_folded, pair)) for pair in pairs], "<u8").tobytes())
                 reporter.advance(len(rows))
 
@@ -99,7 +99,7 @@ def _folded(text: str) -> str:
     return _NOT_WORDS.sub("", text.casefold()) or text
 
 
-class _Judge:
+class _PairFilter:
     def __init__(self, part: Part, sample: Pairs) -> None:
         self._is_translation = (
             part.direction.source != part.direction.target or part.direction.source.code == "und"
