@@ -72,6 +72,27 @@ def files_under(folder: Path, wanted: Callable[[str], bool]) -> list[Path]:
     return sorted(files, key=natural_order)
 
 
+def entries(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """What a folder holds with these lower-case endings, in a fixed order."""
+    return [folder / name for name in names(folder, suffixes)]
+
+
+def names(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
+    return _listed(folder, lambda entry: entry.name.lower().endswith(suffixes))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [folder / name for name in _listed(folder, lambda entry: entry.is_dir())]
+
+
+def _listed(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[str]:
+    try:
+        with os.scandir(folder) as found:
+            return sorted(one.name for one in found if wanted(one) and not one.name.startswith(CLUTTER))
+    except OSError:
+        return []
+
+
 def natural_order(path: Path) -> tuple[list[str], str]:
     """Frame 2 before frame 10."""
     return [re.sub(r"\d+", lambda number: number[0].zfill(20), part) for part in path.parts], path.name

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from surefit.core.problems import SurefitError
 from surefit.data.speech import recordings
-from surefit.data.speech.listing import parse_seconds
 from surefit.data.speech.locate import Locator
+from surefit.data.speech.times import parse_seconds
 from tests.media.sounds import (
     Listener,
     fault_places,

@@ -10,8 +10,7 @@ from urllib.parse import unquote
 
 from surefit.core.files import read_json, write_json
 from surefit.core.problems import Problem
-from surefit.data.files import fold_name
-from surefit.data.speech.listing import entries
+from surefit.data.files import entries, fold_name
 from surefit.data.speech.locate import USUAL_SUBFOLDERS
 from surefit.media.annotations import MediaLink, elan
 from surefit.media.audio import AUDIO_SUFFIXES

@@ -1,8 +1,6 @@
 """What a format is asked, and what it answers with."""
 
-import os
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +8,12 @@ from typing import NamedTuple
 
 from surefit.core.problems import Problem, refuse
 from surefit.core.textfile import Warn, damaged_line, file_lines, is_damaged
-from surefit.data.files import CLUTTER
 
 _SPLIT_WORDS = {
     "train": ("train", "training"),
     "valid": ("valid", "dev", "validation", "val", "eval"),
     "test": ("test", "tst"),
 }
-_PLAIN_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -116,27 +112,6 @@ def ambiguous(folder: Path, candidates: Sequence[Path]) -> Listing:
     return Listing(folder, [], rows)
 
 
-def entries(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """What a folder holds with these lower-case endings, in a fixed order."""
-    return [folder / name for name in names(folder, suffixes)]
-
-
-def names(folder: Path, suffixes: tuple[str, ...]) -> list[str]:
-    return _listed(folder, lambda entry: entry.name.lower().endswith(suffixes))
-
-
-def subfolders(folder: Path) -> list[Path]:
-    return [folder / name for name in _listed(folder, lambda entry: entry.is_dir())]
-
-
-def _listed(folder: Path, wanted: Callable[[os.DirEntry[str]], bool]) -> list[str]:
-    try:
-        with os.scandir(folder) as found:
-            return sorted(one.name for one in found if wanted(one) and not one.name.startswith(CLUTTER))
-    except OSError:
-        return []
-
-
 def keyed_lines(file: Path, query: Query, warn: Warn) -> Iterator[tuple[int, str, str, Problem | None]]:
     """For each line `ID REST`: its number, the id, the rest, and whether it is damaged."""
     for line, content in file_lines(file, query.encoding, warn=warn, allow_damage=True):
@@ -146,28 +121,6 @@ def keyed_lines(file: Path, query: Query, warn: Warn) -> Iterator[tuple[int, str
                 yield line, key, "", damaged_line(f"{file}:{line}")
             else:
                 yield line, fields[0], "".join(fields[1:]).strip(), None
-
-
-def parse_seconds(text: str) -> float:
-    """Seconds in "62.5", "62,5", "62.5 s", "62500 ms" or "0:01:02.5". Raises ValueError."""
-    text = "".join(unicodedata.normalize("NFKC", text[:64]).lower().split()).replace("٫", ".")
-    scale = 0.001 if text.endswith("ms") else 1
-    text = re.sub(r"(ms|sec|s)$|['’]", "", text)
-    if "," in text and "." in text:
-        text = text.replace(min(",.", key=text.index), "")
-    parts = text.replace(",", ".").split(":")
-    if len(parts) > 3 or not all(map(_PLAIN_NUMBER.fullmatch, parts)):
-        raise ValueError(text)
-    seconds = scale * sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
-    if seconds > 1e12:
-        raise ValueError(text)
-    return seconds
-
-
-def bad_times(where: str, cause: str) -> Problem:
-    return Problem(
-        "audio-span-invalid", where, cause, "Give seconds from the start of the file, such as 12.5."
-    )
 
 
 def empty_text(where: str, column: str) -> Problem:

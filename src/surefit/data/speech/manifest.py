@@ -9,8 +9,9 @@ from pathlib import Path
 
 from surefit.core.problems import Problem, SurefitError, warning
 from surefit.core.textfile import Warn
-from surefit.data.speech.listing import Listing, Query, Row, bad_times, parse_seconds, split_named
+from surefit.data.speech.listing import Listing, Query, Row, split_named
 from surefit.data.speech.locate import is_audio
+from surefit.data.speech.times import bad_times, parse_seconds
 from surefit.data.table import Column, Headerless, read_table
 from surefit.data.table.columns import ADD_A_HEADER
 from surefit.data.table.contents import transcript_columns

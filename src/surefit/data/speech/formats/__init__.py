@@ -9,7 +9,7 @@ from pathlib import Path
 
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import reading
-from surefit.data.files import no_such_path
+from surefit.data.files import names, no_such_path, subfolders
 from surefit.data.speech.formats import (
     annotations,
     common_voice,
@@ -20,7 +20,7 @@ from surefit.data.speech.formats import (
     parquet,
     tables,
 )
-from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, names, subfolders
+from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name
 
 FORMATS: list[Callable[[Path, Query], Splits]] = [
     common_voice.splits,

@@ -10,9 +10,10 @@ from surefit.core.problems import Problem, SurefitError, warning
 from surefit.core.textfile import Warn
 from surefit.core.units import counted
 from surefit.core.written import WrittenFiles
+from surefit.data.files import entries
 from surefit.data.speech.formats import pairs, tables
 from surefit.data.speech.linked_media import Media, MediaFinder, no_media
-from surefit.data.speech.listing import Listing, Query, Row, Splits, entries
+from surefit.data.speech.listing import Listing, Query, Row, Splits
 from surefit.data.speech.tiers import (
     ANNOTATION_SUFFIXES,
     counterparts,

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 from surefit.core.problems import refuse
-from surefit.data.speech.listing import Query, Splits, ambiguous, entries
+from surefit.data.files import entries
+from surefit.data.speech.listing import Query, Splits, ambiguous
 from surefit.data.speech.manifest import COVOST, manifest
 
 _SPLITS = {"train": "train", "dev": "valid", "test": "test"}

@@ -7,16 +7,8 @@ from pathlib import Path
 
 from surefit.core.problems import Problem, refuse
 from surefit.core.textfile import Warn
-from surefit.data.speech.listing import (
-    Listing,
-    Query,
-    Row,
-    Splits,
-    bad_times,
-    empty_text,
-    keyed_lines,
-    parse_seconds,
-)
+from surefit.data.speech.listing import Listing, Query, Row, Splits, empty_text, keyed_lines
+from surefit.data.speech.times import bad_times, parse_seconds
 
 _FILES = ("wav.scp", "text", "utt2spk", "segments", "utt2lang", "reco2file_and_channel")
 _LETTER_OF = {str(number): letter for number, letter in enumerate("ABCDEFGH")}

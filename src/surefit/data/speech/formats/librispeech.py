@@ -5,16 +5,8 @@ from itertools import chain
 from pathlib import Path
 
 from surefit.core.textfile import Warn
-from surefit.data.speech.listing import (
-    Listing,
-    Query,
-    Row,
-    Splits,
-    entries,
-    keyed_lines,
-    split_named,
-    subfolders,
-)
+from surefit.data.files import entries, subfolders
+from surefit.data.speech.listing import Listing, Query, Row, Splits, keyed_lines, split_named
 
 _SUFFIX = ".trans.txt"
 

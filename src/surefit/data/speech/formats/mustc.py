@@ -10,17 +10,9 @@ import yaml
 
 from surefit.core.problems import Problem, refuse
 from surefit.core.textfile import Warn, damaged_line, file_lines, is_damaged
-from surefit.data.speech.listing import (
-    Listing,
-    Query,
-    Row,
-    Splits,
-    bad_times,
-    empty_text,
-    entries,
-    parse_seconds,
-    subfolders,
-)
+from surefit.data.files import entries, subfolders
+from surefit.data.speech.listing import Listing, Query, Row, Splits, empty_text
+from surefit.data.speech.times import bad_times, parse_seconds
 
 _SPLITS = {"train": ("train",), "valid": ("dev", "valid"), "test": ("tst-COMMON", "test")}
 _LANGUAGE = re.compile(r"[a-z]{2,3}")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from surefit.core.problems import Problem, SurefitError
 from surefit.core.textfile import Warn, read_text
-from surefit.data.speech.listing import Listing, Query, Row, Splits, entries
+from surefit.data.files import entries
+from surefit.data.speech.listing import Listing, Query, Row, Splits
 from surefit.media.audio import AUDIO_SUFFIXES
 
 _LARGEST_TRANSCRIPT = 1_000_000

@@ -13,7 +13,8 @@ from surefit.core.extras import require_extra
 from surefit.core.files import write_atomically
 from surefit.core.problems import SurefitError, first_line, refuse
 from surefit.core.textfile import Warn
-from surefit.data.speech.listing import Listing, Query, Row, Splits, choose_by_name, entries, names
+from surefit.data.files import entries, names
+from surefit.data.speech.listing import Listing, Query, Row, Splits, choose_by_name
 from surefit.data.speech.manifest import columns, row_of
 from surefit.data.table.columns import match, missing, no_header
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from surefit.core.problems import refuse
-from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name, entries, names
+from surefit.data.files import entries, names
+from surefit.data.speech.listing import Listing, Query, Splits, ambiguous, choose_by_name
 from surefit.data.speech.manifest import manifest
 from surefit.data.table import TABLE_SUFFIXES
 from surefit.media.audio import AUDIO_SUFFIXES
