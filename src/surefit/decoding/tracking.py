@@ -9,8 +9,8 @@ from typing import TypeVar
 import lap
 import numpy as np
 
-from surefit.data.pose.corpus import Floats
 from surefit.data.pose.instance import Instance
+from surefit.data.pose.objects import Floats
 
 T = TypeVar("T")
 _REACH, _REACH_PER_FRAME, _FURTHEST = 1.5, 0.3, 8.0

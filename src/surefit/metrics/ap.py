@@ -9,8 +9,8 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from surefit.data.pose.corpus import Objects
 from surefit.data.pose.instance import Instance, coco_result
+from surefit.data.pose.objects import Objects
 from surefit.metrics.keypoints import box_areas
 
 _SHARE_OF_BOX = 0.53

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefit.data.pose.corpus import Floats, Objects
 from surefit.data.pose.instance import Instance
+from surefit.data.pose.objects import Floats, Objects
 
 PCK_RADIUS = 0.1
 """As a share of the longer side of the true box."""

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surefit import SurefitError
-from surefit.data.pose.corpus import ABSENT
+from surefit.data.pose.objects import ABSENT
 from surefit.data.splits import hold_out
 from surefit.media.image import read_image
 from surefit.media.video import VideoWriter

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
-from surefit.data.pose.corpus import Listing, Objects, PoseCorpus, Query
+from surefit.data.pose.corpus import PoseCorpus
 from surefit.data.pose.data_yaml import YAML_SUFFIXES, DataYaml
 from surefit.data.pose.derived_boxes import derive_boxes
 from surefit.data.pose.doubts import confidence_doubt, mirror_doubt, settle_boxes
 from surefit.data.pose.formats import FORMATS
 from surefit.data.pose.formats.labelme import is_labelme
+from surefit.data.pose.listing import Listing, Query
 from surefit.data.pose.mirror import describe_mirror
+from surefit.data.pose.objects import Objects
 from surefit.data.pose.scan import scan_images
 from surefit.data.pose.skeleton import Skeleton
 

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefit.core.problems import Problem, warning
-
-Floats = NDArray[np.float64]
+from surefit.data.pose.objects import Floats
 
 FROM_CORNER = "left, top, width and height"
 FROM_CENTRE = "centre x, centre y, width and height"

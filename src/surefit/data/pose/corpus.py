@@ -2,121 +2,16 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefit.core.problems import Problem
-from surefit.core.reporter import Reporter
 from surefit.data.corpus import Corpus, row_hash
-from surefit.data.pose.boxes import Convention
 from surefit.data.pose.conform import conform
-from surefit.data.pose.skeleton import Skeleton
+from surefit.data.pose.listing import Entry, Listing
 from surefit.media.image import Size
-
-Floats = NDArray[np.float64]
-ABSENT = -1
-"""The visibility of a keypoint that is known not to be in the picture."""
-
-
-@dataclass(frozen=True)
-class Objects:
-    """The objects in one image. Its top left corner is (0, 0), so the first pixel's centre is (0.5, 0.5)."""
-
-    classes: NDArray[np.int64]
-    boxes: Floats
-    """Left, top, right and bottom. In a listing they are NaN if they are to follow from the keypoints."""
-    points: Floats
-    """For each object and keypoint: x, y, and 0 if unlabelled, 1 if hidden, 2 if visible, or `ABSENT`."""
-    areas: Floats
-    """The area of the object itself, or 0 if only its box is known."""
-    crowds: NDArray[np.bool_]
-    """A crowd is a region in which finding an object is neither right nor wrong."""
-
-    @classmethod
-    def none(cls, keypoints: int) -> "Objects":
-        return cls(
-            np.zeros(0, np.int64),
-            np.zeros((0, 4)),
-            np.zeros((0, keypoints, 3)),
-            np.zeros(0),
-            np.zeros(0, bool),
-        )
-
-    @classmethod
-    def joined(cls, parts: Sequence["Objects"]) -> "Objects":
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
-    def __len__(self) -> int:
-        return len(self.classes)
-
-    def __getitem__(self, chosen: NDArray[np.bool_] | NDArray[np.intp]) -> "Objects":
-        return Objects(*(getattr(self, field.name)[chosen] for field in fields(self)))
-
-    @property
-    def labelled(self) -> NDArray[np.bool_]:
-        return self.points[..., 2] > 0
-
-    @property
-    def lengths(self) -> Floats:
-        return (self.boxes[:, 2:] - self.boxes[:, :2]).max(axis=1)
-
-    @property
-    def hulls(self) -> Floats:
-        """The box around each object's labelled keypoints. Without any, its edges are infinite."""
-        places, labelled = self.points[..., :2], self.labelled[..., None]
-        low = places.min(axis=1, where=labelled, initial=np.inf)
-        return np.hstack([low, places.max(axis=1, where=labelled, initial=-np.inf)])
-
-    def stretched(self, x: float, y: float) -> "Objects":
-        return replace(
-            self, boxes=self.boxes * (x, y, x, y), points=self.points * (x, y, 1), areas=self.areas * x * y
-        )
-
-
-@dataclass(frozen=True)
-class Entry:
-    """An image as its data set describes it."""
-
-    image: Path
-    where: str
-    objects: Objects
-    extent: Size | None = (1, 1)
-    """The width and height of the image in the labels' units. None for pixels, of an unstated size."""
-    fault: Problem | None = None
-    written_boxes: Floats | None = None
-    """The four numbers of each object's box as the data has them, or NaN if it has none."""
-    has_confidences: bool = False
-    """Whether its visibilities were made from a model's confidences."""
-    format_1_objects: Objects | None = None
-    """The labels as a run of format 1 read them, if that was otherwise."""
-    video: str | None = None
-    """What it is a frame of. The frames of one video are listed in their order."""
-    content: int | None = None
-    """Stands for the image's bytes, where those depend on the library that cut it from a video."""
-
-
-@dataclass(frozen=True)
-class Query:
-    split: str
-    keypoints: int | None
-    """The count to expect where the data does not state it."""
-    encoding: str | None
-    unlabelled_is_background: bool
-    reporter: Reporter
-
-
-@dataclass(frozen=True)
-class Listing:
-    name: str
-    skeleton: Skeleton
-    entries: list[Entry]
-    boxes: Convention
-    """What the format means by a box's four numbers."""
-    unlabelled_is_absent: bool = True
-    """Whether the format's custom is to label every keypoint that is in the picture."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import numpy as np
 from surefit.core.problems import warning
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
-from surefit.data.pose.corpus import ABSENT, Objects, PoseCorpus
+from surefit.data.pose.corpus import PoseCorpus
+from surefit.data.pose.objects import ABSENT, Objects
 
 _MARGIN, _NARROWEST, _SHORTEST = 0.05, 0.25, 0.5
 """As shares of the usual length."""

@@ -7,8 +7,10 @@ import numpy as np
 from surefit.core.problems import Problem, warning
 from surefit.core.units import counted
 from surefit.data.pose.boxes import Evidence, misread_boxes
-from surefit.data.pose.corpus import Listing, Objects, PoseCorpus
+from surefit.data.pose.corpus import PoseCorpus
+from surefit.data.pose.listing import Listing
 from surefit.data.pose.mirror import contradictions, listed, pair_by_name
+from surefit.data.pose.objects import Objects
 from surefit.data.pose.visibility import SURE_ENOUGH
 
 _AREA_SHARES = (0.01, 2.0)

@@ -10,7 +10,7 @@ import numpy as np
 from surefit.core.problems import Problem
 from surefit.core.units import counted
 from surefit.data.files import natural_order
-from surefit.data.pose.corpus import Listing, Query
+from surefit.data.pose.listing import Listing, Query
 from surefit.data.pose.projects import Animal, Box, Frame, Point, project_listing
 from surefit.data.pose.skeleton import SINGLE
 

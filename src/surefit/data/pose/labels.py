@@ -10,7 +10,7 @@ import numpy as np
 
 from surefit.core.problems import SurefitError, refuse
 from surefit.core.textfile import read_text
-from surefit.data.pose.corpus import Floats, Objects
+from surefit.data.pose.objects import Floats, Objects
 from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS
 from surefit.data.pose.visibility import are_confidences, as_visibilities
 

@@ -10,8 +10,9 @@ import numpy as np
 from surefit.core.problems import Problem, refuse
 from surefit.core.units import counted
 from surefit.data.pose.boxes import FROM_CORNER, Convention
-from surefit.data.pose.corpus import Entry, Listing, Objects, Query
+from surefit.data.pose.listing import Entry, Listing, Query
 from surefit.data.pose.mirror import pair_by_name
+from surefit.data.pose.objects import Objects
 from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, SINGLE, Skeleton
 from surefit.media.image import Size
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from surefit.data.pose.corpus import Floats, Objects
+from surefit.data.pose.objects import Floats, Objects
 from surefit.media.image import Pixels, Size
 from surefit.tasks.pose.geometry import crop, fitting, move, placing, size_of, warp, window
 from surefit.tasks.pose.settings import PoseDataSettings

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from surefit.data.pose.corpus import Floats
+from surefit.data.pose.objects import Floats
 from surefit.task import Demo
 
 _CLASSES = ("newt", "beetle")

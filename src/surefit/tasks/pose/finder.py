@@ -9,8 +9,8 @@ import torch
 from numpy.typing import ArrayLike
 
 from surefit.data.pose import Objects, Skeleton
-from surefit.data.pose.corpus import Floats
 from surefit.data.pose.instance import Instance
+from surefit.data.pose.objects import Floats
 from surefit.data.pose.skeleton import SINGLE
 from surefit.kernels.upload import upload
 from surefit.media.image import Pixels, Size, shrink

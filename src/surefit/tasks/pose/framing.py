@@ -8,7 +8,7 @@ import numpy as np
 from surefit.core.choices import Choices
 from surefit.core.problems import Problem, warning
 from surefit.data.pose import PoseCorpus
-from surefit.data.pose.corpus import Floats
+from surefit.data.pose.objects import Floats
 from surefit.models.pose.loading import Crops, PoseConfig
 from surefit.tasks.pose.settings import PoseDataSettings
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from surefit.data.pose.corpus import ABSENT, Floats, Objects
+from surefit.data.pose.objects import ABSENT, Floats, Objects
 from surefit.media.image import Pixels, Size
 
 # The loader has threads of its own, and OpenCV's would compete with them and with torch's.

@@ -8,7 +8,7 @@ import numpy as np
 
 from surefit.core.problems import refuse
 from surefit.data.pose import Objects, PoseCorpus
-from surefit.data.pose.corpus import Floats
+from surefit.data.pose.objects import Floats
 from surefit.media.image import Pixels, Size, read_image
 from surefit.models.pose.loading import PoseConfig
 from surefit.tasks.pose.augment import Scene

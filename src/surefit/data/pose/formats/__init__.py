@@ -7,8 +7,8 @@ path is not of its kind. To add one, write its file and list it in `FORMATS`.
 from collections.abc import Callable
 from pathlib import Path
 
-from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.formats import coco, cvat, deeplabcut, label_studio, labelme, sleap, yolo
+from surefit.data.pose.listing import Listing, Query
 
 FORMATS: list[Callable[[Path, Query], Listing | None]] = [
     yolo.read_labelled_folder,

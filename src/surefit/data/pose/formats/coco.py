@@ -14,9 +14,10 @@ from surefit.core.problems import Problem, SurefitError, refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.pose.boxes import FROM_CORNER, Convention
-from surefit.data.pose.corpus import Entry, Floats, Listing, Objects, Query
 from surefit.data.pose.data_yaml import links_of, sigmas_of
 from surefit.data.pose.files import find, read_json_file
+from surefit.data.pose.listing import Entry, Listing, Query
+from surefit.data.pose.objects import Floats, Objects
 from surefit.data.pose.skeleton import MOST_CLASSES, MOST_KEYPOINTS, Skeleton, numbered
 from surefit.data.pose.visibility import are_confidences, as_visibilities
 

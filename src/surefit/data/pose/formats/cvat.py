@@ -8,10 +8,11 @@ from typing import Any
 from surefit.core.problems import Problem, refuse
 from surefit.core.units import counted
 from surefit.core.xmlfile import parse_xml
-from surefit.data.pose.corpus import ABSENT, Listing, Query
 from surefit.data.pose.files import Nearby, head_of, only_one
 from surefit.data.pose.frames import cut_from_video, mark_missing
 from surefit.data.pose.grouping import Shapes, grouped_listing
+from surefit.data.pose.listing import Listing, Query
+from surefit.data.pose.objects import ABSENT
 from surefit.data.pose.projects import (
     MALFORMED,
     Animal,

@@ -13,9 +13,9 @@ from surefit.core.problems import Problem, refuse
 from surefit.core.settings_file import read_settings_file
 from surefit.core.textfile import check_size, file_lines
 from surefit.data.files import natural_order
-from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.data_yaml import YAML_SUFFIXES
 from surefit.data.pose.files import Nearby, find, head_of
+from surefit.data.pose.listing import Listing, Query
 from surefit.data.pose.projects import ANIMAL, Animal, Frame, coordinate, project_listing
 from surefit.data.pose.skeleton import SINGLE
 from surefit.data.pose.tracks import Tracks

@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from surefit.core.problems import Problem
-from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.files import Nearby, head_of, only_one, read_json_file
 from surefit.data.pose.grouping import Shapes, grouped_listing
+from surefit.data.pose.listing import Listing, Query
 from surefit.data.pose.projects import MALFORMED, Box, Frame, box_around, coordinate
 from surefit.media.image import is_image
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from surefit.core.problems import Problem, SurefitError
 from surefit.data.files import files_under
-from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.files import Nearby, find, head_of, read_json_file
 from surefit.data.pose.frames import unpack_frames
 from surefit.data.pose.grouping import Shapes, grouped_listing
+from surefit.data.pose.listing import Listing, Query
 from surefit.data.pose.projects import MALFORMED, Frame, box_around, coordinate
 
 

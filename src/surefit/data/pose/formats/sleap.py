@@ -13,9 +13,9 @@ import numpy as np
 from surefit.core.extras import require_extra
 from surefit.core.problems import Problem, first_line, refuse
 from surefit.core.textfile import file_size
-from surefit.data.pose.corpus import Listing, Query
 from surefit.data.pose.files import Nearby, only_one
 from surefit.data.pose.frames import cut_from_video, mark_missing, unpack_frames
+from surefit.data.pose.listing import Listing, Query
 from surefit.data.pose.projects import ANIMAL, Animal, Frame, coordinate, in_use, project_listing
 from surefit.data.pose.skeleton import Skeleton
 from surefit.data.pose.tracks import Tracks

@@ -11,7 +11,6 @@ from surefit.core.problems import Problem, SurefitError, refuse, warning
 from surefit.core.units import counted
 from surefit.data.files import files_under, natural_order
 from surefit.data.pose.boxes import FROM_CENTRE, Convention
-from surefit.data.pose.corpus import Entry, Listing, Objects, Query
 from surefit.data.pose.data_yaml import YAML_SUFFIXES, DataYaml
 from surefit.data.pose.files import listed_files
 from surefit.data.pose.labels import (
@@ -24,6 +23,8 @@ from surefit.data.pose.labels import (
     read_rows,
     without_repeats,
 )
+from surefit.data.pose.listing import Entry, Listing, Query
+from surefit.data.pose.objects import Objects
 from surefit.data.pose.skeleton import MOST_KEYPOINTS, Skeleton, numbered
 from surefit.media.image import is_image
 
