@@ -50,9 +50,8 @@ def hold_out(corpus: Corpus, note: Callable[[str], None] = lambda _: None) -> tu
     ids = every[every < (corpus.first_synthetic or len(corpus))]
 
     def parted(held: NDArray[np.bool_]) -> tuple[Subset, Subset]:
-        return Subset.of(corpus, np.concatenate([ids[~held], every[len(ids) :]])), Subset.of(
-            corpus, ids[held]
-        )
+        train = np.concatenate([ids[~held], every[len(ids) :]])
+        return Subset.of(corpus, train), Subset.of(corpus, ids[held])
 
     if len(ids) < 2:
         cause = "one usable row cannot be split into training and validation data"

@@ -1,6 +1,8 @@
 """One set of checks on text, for every task that has any. They only warn: no text is changed.
 
-    problems = check_texts(enumerate(texts), corpus.where, transcripts=True, normalise=settings.normalise)
+    checks = TextChecks(transcripts=True, normalise=settings.normalise)
+    checks.add(rows, texts)  # Once for each block.
+    problems = checks.warnings(corpus.where)
 
 There is at most one warning for each sign, however many rows show it. Rows are searched in blocks, with
 patterns that start with a rare character, so sound text costs little.

@@ -48,9 +48,8 @@ class NumberSpeller:
     def _amount_in_words(self, found: re.Match[str]) -> str:
         minus, sign, written, unit = (part.strip() for part in found.groups(default=""))
         whole, _, fraction = (re.sub(r"\D", "", part) for part in written.partition(self._point))
-        if len(whole + fraction) > _LONGEST_NUMBER or (
-            whole[1:] and whole[0] == "0"
-        ):  # A code, not an amount.
+        is_code = len(whole + fraction) > _LONGEST_NUMBER or (len(whole) > 1 and whole[0] == "0")
+        if is_code:
             words = " ".join(self._words(Decimal(digit)) for digit in whole + fraction)
         else:
             value = Decimal(f"{'-' * bool(minus)}{whole}.{fraction or 0}")
@@ -78,9 +77,8 @@ def number_speller(language: str | None) -> NumberSpeller | None:
     if not language or not langcodes.tag_is_valid(language):
         return None
     code = langcodes.Language.get(language).prefer_macrolanguage()
-    if (
-        name := {"nb": "no"}.get(code.language or "", code.language)
-    ) not in RbnfEngine.get_supported_languages():
+    name = {"nb": "no"}.get(code.language or "", code.language)
+    if name not in RbnfEngine.get_supported_languages():
         return None
     for locale in (f"{name}_{code.territory}" if code.territory else name, name):
         with suppress(UnknownLocaleError):

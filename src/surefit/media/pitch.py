@@ -20,9 +20,8 @@ def voiced_pitches(samples: Samples, rate: int) -> NDArray[np.float64]:
 def pitch_track(samples: Samples, rate: int) -> NDArray[np.float64]:
     """In Hz, for every 10 ms. It is 0 where there is no pitch."""
     span = _WINDOW + _LONGEST + 2
-    frames = sliding_window_view(np.pad(resample(samples, rate, _RATE), (span // 2, span - span // 2)), span)[
-        ::_HOP
-    ].astype(float)
+    padded = np.pad(resample(samples, rate, _RATE), (span // 2, span - span // 2))
+    frames = sliding_window_view(padded, span)[::_HOP].astype(float)
     spectra = np.fft.rfft(frames, 1024) * np.fft.rfft(frames[:, :_WINDOW], 1024).conj()
     energy = np.pad(np.cumsum(frames**2, axis=1), ((0, 0), (1, 0)))
     power = (energy[:, _WINDOW:] - energy[:, :-_WINDOW])[:, : _LONGEST + 2]

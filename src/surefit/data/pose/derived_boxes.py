@@ -42,9 +42,8 @@ def _forget_strays(corpus: PoseCorpus, rows: list[int], reporter: Reporter) -> N
     for row in rows:
         objects, size = corpus.objects[row], np.array(corpus.image_sizes[row])
         places = objects.points[..., :2]
-        outside = objects.labelled & ((places < -_PAST_THE_EDGE) | (places > size + _PAST_THE_EDGE)).any(
-            axis=2
-        )
+        is_past = (places < -_PAST_THE_EDGE) | (places > size + _PAST_THE_EDGE)
+        outside = objects.labelled & is_past.any(axis=2)
         objects.points[..., :2] = places.clip(0, size)
         objects.points[outside] = 0, 0, ABSENT
         strays += [row] * int(outside.sum())

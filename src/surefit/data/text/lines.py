@@ -87,9 +87,10 @@ def file_rows(path: Path, encoding: str | None, warn: Warn) -> Iterator[Row]:
 
 
 def read_lines(path: Path, encoding: str | None, reporter: Reporter) -> Lines:
-    return read_columns(path, 1, lambda plain, warn: file_rows(plain, encoding, warn), [encoding], reporter)[
-        0
-    ]
+    def rows(plain: Path, warn: Warn) -> Iterator[Row]:
+        return file_rows(plain, encoding, warn)
+
+    return read_columns(path, 1, rows, [encoding], reporter)[0]
 
 
 def read_columns(

@@ -27,10 +27,8 @@ _SAVE_AGAIN = "Open it in ELAN and save it again, or use ELAN's backup of it."
 def read(path: Path) -> Document:
     """A subdivision of an annotation, such as its words, is joined again, since its parts have no times."""
     root = _parse(path).getroot()
-    seconds, elements = (
-        _slot_times(root),
-        {each.get("ANNOTATION_ID"): each for each in root.iterfind("TIER/ANNOTATION/*")},
-    )
+    seconds = _slot_times(root)
+    elements = {each.get("ANNOTATION_ID"): each for each in root.iterfind("TIER/ANNOTATION/*")}
 
     def timed(element: Any) -> Any:
         for _ in range(_DEEPEST):
@@ -138,10 +136,9 @@ def fill(path: Path, texts: Mapping[str, str], relinked: tuple[MediaLink, Path] 
     tree = _parse(path)
     for element in tree.iterfind("TIER/ANNOTATION/*"):
         if (text := texts.get(element.get("ANNOTATION_ID"))) is not None:
-            value = element.find("ANNOTATION_VALUE")
-            (etree.SubElement(element, "ANNOTATION_VALUE") if value is None else value).text = text.translate(
-                NOT_IN_XML
-            )
+            if (value := element.find("ANNOTATION_VALUE")) is None:
+                value = etree.SubElement(element, "ANNOTATION_VALUE")
+            value.text = text.translate(NOT_IN_XML)
     if relinked and (header := tree.find("HEADER")) is not None:
         descriptor = next(
             (each for each in header.iterfind("MEDIA_DESCRIPTOR") if _link(each) == relinked[0]), None

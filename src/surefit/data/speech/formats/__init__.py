@@ -72,15 +72,12 @@ def _search(source: Path, query: Query, depth: int) -> Splits:
             for split, group in named.items()
         }
     # An archive unpacks into a folder of its own, often with one folder in it for each language.
-    chosen = [folder for folder in inner if folder.name in (*query.langs, "-".join(query.langs))] or list(
-        inner
-    )
-    if len(chosen) > 1 and all(
-        "any" in inner[folder] and "data.tier" in inner[folder]["any"].keys for folder in chosen
-    ):
-        files = [
-            file for folder in chosen for file in inner[folder]["any"].files
-        ]  # A folder for each session.
+    chosen = [folder for folder in inner if folder.name in (*query.langs, "-".join(query.langs))]
+    chosen = chosen or list(inner)
+    wholes = [inner[folder].get("any") for folder in chosen]
+    if len(chosen) > 1 and all(whole and "data.tier" in whole.keys for whole in wholes):
+        # A folder of annotations for each day of recording.
+        files = [file for folder in chosen for file in inner[folder]["any"].files]
         return {"any": annotations.listing(source, files, query)}
     if len(chosen) > 1:
         return {"any": ambiguous(source, chosen)}

@@ -65,9 +65,8 @@ def listing(source: Path, files: Sequence[Path], query: Query, corrected: Sequen
         raise SurefitError(*map(no_media, read[:20]))
     reader = _Reader(query, media)
     if passed := [file for file in files if file not in media]:
-        reader.told[f"{passed[0].name} is not read, since {chosen[passed[0].with_suffix('')].name} is"] = len(
-            passed
-        )
+        preferred = chosen[passed[0].with_suffix("")]
+        reader.told[f"{passed[0].name} is not read, since {preferred.name} is"] = len(passed)
     keys = ("data.tier", "data.translation_tier") if "translation" in query.need else ("data.tier",)
     return Listing(
         source, read, reader.rows, [str(each) for each in media.values()], notes=reader.notes, keys=keys
@@ -96,11 +95,10 @@ class _Reader:
             document = read_document(file, self._query.encoding, warn)
             self.told.update(f"{file.suffix[1:]}: {note}" for note in document.notes)
             self._unmatched = {each for each in self._unmatched if not named_tiers(document, each[1:])}
-            stale += (
-                [f"{file.name} links to a recording that is not there, so {media.path.name} is used"]
-                if media and not media.is_as_linked
-                else []
-            )
+            if media and not media.is_as_linked:
+                stale.append(
+                    f"{file.name} links to a recording that is not there, so {media.path.name} is used"
+                )
             rows = list(self._rows_of(document, media))
             if not rows:
                 warn(

@@ -69,9 +69,9 @@ def drafts(pairs: Sequence[tuple[str, str]], direction: Direction) -> bytes:
     languages = {"source-language": _code(direction.source), "target-language": _code(direction.target)}
     body = _add(_add(root, "file", original=DRAFTER, datatype="plaintext", **languages), "body")
     for number, (text, draft) in enumerate(pairs, 1):
-        (source := _add(unit := _add(body, "trans-unit", id=str(number)), "source")).text = text.translate(
-            NOT_IN_XML
-        )
+        unit = _add(body, "trans-unit", id=str(number))
+        source = _add(unit, "source")
+        source.text = text.translate(NOT_IN_XML)
         _set_target(unit, source, [draft])
         del unit[1].attrib["state-qualifier"]  # A draft that is right as it stands must train too.
     etree.indent(root)
@@ -107,9 +107,8 @@ def _is_open(holder: Any) -> bool:
     source, target = (holder.find(f"{{*}}{side}") for side in ("source", "target"))
     if target is None or not (_text(target).strip() or any(local_name(each) != "mrk" for each in target)):
         return True
-    return target.get("state", holder.get("state")) in (*_UNFINISHED, "initial") and _text(target) == _text(
-        source
-    )
+    is_unfinished = target.get("state", holder.get("state")) in (*_UNFINISHED, "initial")
+    return is_unfinished and _text(target) == _text(source)
 
 
 def _is_draft(holder: Any, target: Any) -> bool:
@@ -173,9 +172,8 @@ def _set_target(holder: Any, source: Any, pieces: list[Piece]) -> None:
         holder.attrib.update(_DRAFT_2)
         return
     target.attrib.update(_DRAFT_1)
-    if not len(
-        target
-    ):  # Editors show it as a suggestion, and it tells later whether the draft was corrected.
+    if not len(target):
+        # Editors show it as a suggestion, and it tells later whether the draft was corrected.
         target.addnext(suggestion := _add(holder, "alt-trans", origin=DRAFTER))
         _add(suggestion, "target").text = target.text
         suggestion.tail, target.tail = target.tail, holder.text
