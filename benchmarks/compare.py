@@ -8,6 +8,7 @@ environment of its own under --keep, on first use.
 
 import argparse
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -55,7 +56,7 @@ def starting_model(work: Work, data: dict[str, Path], folder: Path) -> str:
             steps=1,
             batch_size=1,
             lr=1e-12,
-            settings={**work.settings, "eval.limit": 1},
+            settings={**work.settings, "model.lora": 0, "eval.limit": 1},
         )
         if work.vocabulary:
             import transformers
@@ -95,9 +96,12 @@ def new_job(side: str, work: Work, job: dict[str, object], folder: Path) -> Job:
 
 def final_score(work: Work, out: Path, data: Path, device: str) -> float:
     """By surefit's scorer wherever it can open the peer's model, so that both are judged alike."""
+    if not work.score:
+        return math.nan
     if (own := out / "score.json").exists():
         return json.loads(own.read_bytes())[work.score]
-    return surefit.evaluate(out / "model", data, settings=work.settings, device=device)[work.score]
+    settings = {key: value for key, value in work.settings.items() if key != "model.lora"}
+    return surefit.evaluate(out / "model", data, settings=settings, device=device)[work.score]
 
 
 def compare(name: str, options: argparse.Namespace, machine: Machine) -> None:
@@ -111,6 +115,7 @@ def compare(name: str, options: argparse.Namespace, machine: Machine) -> None:
         "epochs": work.epochs,
         "batch-size": work.batch,
         "lr": work.lr,
+        "lora": work.settings.get("model.lora"),
     }
     sides = ["surefit", *work.variants]
     runs: dict[str, list[Measured]] = {side: [] for side in sides if side in (options.only or sides)}
@@ -155,7 +160,7 @@ def show(name: str, runs: dict[str, list[Measured]]) -> None:
             f"{name:10} {side if side == 'surefit' else f'{work.peer}, {side}':18}"
             f"{own['rate']:9.2f} {sample.unit}/s  {share} of {own['peak'] / 1e9:.0f} GFLOP/s  "
             f"{own['memory'] / 1e9:5.2f} GB  first step {own['first step']:5.1f} s  "
-            f"in all {own['seconds']:5.0f} s  {work.score} {own['score']:.3f}"
+            f"in all {own['seconds']:5.0f} s  {work.score or 'no score:'} {own['score']:.3f}"
         )
     ours = sides.pop("surefit", None)
     for side, theirs in sides.items() if ours else ():

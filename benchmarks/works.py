@@ -18,7 +18,8 @@ class Work:
     epochs: int
     batch: int
     lr: float
-    score: str
+    score: str | None
+    """None where the runs are too short to learn anything."""
     peer: str
     """The script in peers/, which is also the name of its environment's requirements."""
     variants: tuple[str, ...] = ("best", "defaults")
@@ -81,6 +82,7 @@ def _mbart(pairs: int, vocabulary: int) -> Work:
     )
 
 
+_MBART = _mbart(3200, 8000)
 _WHISPER = Work(
     "asr",
     "openai/whisper-tiny",
@@ -107,10 +109,26 @@ WORKS = {
         peer="trainer",
         flops=6 * 50 * (85e6 * (1 - LAYER_DROP) + 5.1e6),
     ),
-    "mbart": _mbart(3200, 8000),
+    "mbart": _MBART,
     "mbart-64k": _mbart(1280, 64_000),
     "whisper": _WHISPER,
     "whisper-30": replace(_WHISPER, settings={**_WHISPER.settings, "data.whisper_padding": 30}),
+    "lora": replace(_WHISPER, lr=1e-3, settings={**_WHISPER.settings, "model.lora": 16}, flops=None),
+    "lora-text": replace(
+        _MBART, variants=("best",), settings={**_MBART.settings, "model.lora": 16}, flops=None
+    ),
+    "vits": Work(
+        "tts",
+        "vits-large",
+        ljspeech,
+        epochs=2,
+        batch=4,
+        lr=2e-4,
+        score=None,
+        peer="coqui",
+        variants=("best",),
+        settings={"model.discriminator_width": 1024},  # The paper's, as the peer has them.
+    ),
     "glow-tts": Work(
         "tts",
         "glow-tts",

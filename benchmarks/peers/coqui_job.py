@@ -1,4 +1,4 @@
-"""Coqui's trainer on its own Glow-TTS, with characters, and a warm-up counted in steps as surefit's is."""
+"""Coqui's trainer on its own Glow-TTS or VITS, with characters, and any warm-up counted in steps."""
 
 import shutil
 from pathlib import Path
@@ -8,23 +8,32 @@ from record import JOB, OUT, note_step
 from trainer import Trainer, TrainerArgs
 from TTS.tts.configs.glow_tts_config import GlowTTSConfig
 from TTS.tts.configs.shared_configs import BaseDatasetConfig
+from TTS.tts.configs.vits_config import VitsConfig
 from TTS.tts.datasets import load_tts_samples
 from TTS.tts.models.glow_tts import GlowTTS
+from TTS.tts.models.vits import Vits
 
 train, valid = Path(JOB["train"]), Path(JOB["valid"])
 dataset = BaseDatasetConfig(
     formatter="ljspeech", path=str(train.parent), meta_file_train=train.name, meta_file_val=valid.name
 )
-config = GlowTTSConfig(
+if JOB["model"] == "glow-tts":
+    kind, configure = GlowTTS, GlowTTSConfig
+    own = {
+        "lr": JOB["lr"],
+        "lr_scheduler_params": {"warmup_steps": 2},
+        "scheduler_after_epoch": False,
+        "data_dep_init_steps": 1,
+    }
+else:
+    kind, configure, own = Vits, VitsConfig, {"lr_gen": JOB["lr"], "lr_disc": JOB["lr"]}
+config = configure(
     output_path=str(OUT),
     datasets=[dataset],
     text_cleaner="basic_cleaners",
     batch_size=JOB["batch-size"],
     epochs=JOB["epochs"],
-    lr=JOB["lr"],
-    lr_scheduler_params={"warmup_steps": 2},
-    scheduler_after_epoch=False,
-    data_dep_init_steps=1,
+    **own,
     mixed_precision=JOB["precision"] != "fp32",
     precision=JOB["precision"] if JOB["precision"] != "fp32" else "fp16",
     num_loader_workers=0 if JOB["device"] == "cpu" else 4,
@@ -39,7 +48,7 @@ trainer = Trainer(
     TrainerArgs(),
     config,
     OUT,
-    model=GlowTTS(config),
+    model=kind(config),
     train_samples=samples,
     eval_samples=held_out,
     parse_command_line_args=False,

@@ -96,6 +96,12 @@ kind = transformers.AutoConfig.from_pretrained(MODEL).model_type
 model, processor, examples, collate, options = {"wav2vec2": wav2vec2, "whisper": whisper, "mbart": mbart}[
     kind
 ]()
+if JOB["lora"]:
+    import peft
+
+    layers = ["q_proj", "k_proj", "v_proj", "out_proj", "fc1", "fc2"]
+    model = peft.get_peft_model(model, peft.LoraConfig(r=JOB["lora"], lora_alpha=32, target_modules=layers))
+    options["label_names"] = ["labels"]
 plain, arguments = (
     (transformers.Trainer, transformers.TrainingArguments)
     if kind == "wav2vec2"
@@ -128,4 +134,4 @@ trainer = type("Trainer", (Recording, plain), {})(
 trainer.train()
 trainer.evaluate()
 shutil.copytree(MODEL, OUT / "model", ignore=shutil.ignore_patterns("*.safetensors"))
-model.save_pretrained(OUT / "model")
+(model.merge_and_unload() if JOB["lora"] else model).save_pretrained(OUT / "model")

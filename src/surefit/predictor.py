@@ -9,8 +9,10 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
+from surefit.core.exports import Export, find_export, reading_export
 from surefit.core.problems import Problem, SurefitError, refuse
 from surefit.core.reporter import Reporter
+from surefit.core.resolve import flatten
 from surefit.core.settings import Settings
 
 if TYPE_CHECKING:
@@ -85,15 +87,35 @@ class Predictor(ABC, Generic[SettingsT]):
     """Whether each result stands for a line of text, as in a pipe."""
     model: torch.nn.Module
     """Set, in fp32 on the CPU, by `load`. The caller moves it and sets its mode."""
+    fixed_by_export: ClassVar[tuple[str, ...]] = ()
+    """The keys whose values are built into its `graph`."""
     batch_scale = 1
     """How many times a CPU's batch the device takes at once. The caller sets it."""
 
     def __init__(self, folder: Path, settings: SettingsT, reporter: Reporter) -> None:
         self.settings, self.reporter = settings, reporter
-        self.load(folder)
+        self.export = find_export(folder)
+        if not self.export:
+            self.load(folder)
+            return
+        import torch
+
+        exported, asked = self.export.card["settings"], flatten(settings)
+        for key in settings.given.intersection(self.fixed_by_export):
+            if asked[key] != exported.get(key):
+                fix = "Leave it out, or give it to `surefit export`."
+                raise refuse("setting-conflict", key, "this was settled when the model was exported", fix)
+        with reading_export(folder):
+            self.load_export(self.export)
+        self.model = torch.nn.Module()
+        reporter.note(f"{self.export.runtime} runs this export, on the CPU.")
 
     @abstractmethod
     def load(self, folder: Path) -> None: ...
+
+    def load_export(self, export: Export) -> None:
+        """In place of `load`. The runtime holds the weights, so `model` stays empty."""
+        raise refuse("model-unsupported", export.path, "this task opens no export", "Give the model itself.")
 
     @abstractmethod
     def predict(self, request: Request) -> Iterator[Result]:
@@ -113,7 +135,13 @@ class Predictor(ABC, Generic[SettingsT]):
 
     @property
     def device(self) -> torch.device:
-        return next(self.model.parameters()).device
+        return device_of(self.model)
+
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    import torch
+
+    return next((weight.device for weight in model.parameters()), torch.device("cpu"))
 
 
 def groups_of(items: Iterable[T], count: int) -> Iterator[list[T]]:

@@ -1,11 +1,12 @@
 """Finding tasks by name: the built-in ones, and those that other packages add."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from surefit.core.exports import find_export
 from surefit.core.model_folder import checkpoint_file, locate_model, read_card, read_config
 from surefit.core.piper_voices import is_piper_voice, locate_piper_voice
 from surefit.core.problems import nearest, refuse
@@ -67,6 +68,8 @@ def demo_writer(task: str) -> Callable[[Path], Demo]:
 
 def find_model(name: str, given: Layer, reporter: Reporter) -> tuple[Path, Settings]:
     """What to open, and the settings that the model was trained with, under the user's."""
+    if export := find_export(name):
+        return export.path, _settings_of(export.card, export.original, given)
     if is_piper_voice(name):
         voice = locate_piper_voice(name, reporter)
         return voice, resolve(
@@ -74,7 +77,10 @@ def find_model(name: str, given: Layer, reporter: Reporter) -> tuple[Path, Setti
         )
     checkpoint = checkpoint_file(name)
     folder = checkpoint.parent if checkpoint else locate_model(name, reporter).absolute()
-    card = read_card(folder)
+    return checkpoint or folder, _settings_of(read_card(folder), folder, given)
+
+
+def _settings_of(card: Mapping[str, Any], folder: Path, given: Layer) -> Settings:
     task = str(given.values.get("task") or card.get("task") or _task_for(folder))
     schema = task_spec(task).settings
     known = schema_keys(schema)
@@ -84,7 +90,7 @@ def find_model(name: str, given: Layer, reporter: Reporter) -> tuple[Path, Setti
         given,
         Layer({"task": task, "model.name": str(folder)}),
     ]
-    return checkpoint or folder, resolve(schema, layers)
+    return resolve(schema, layers)
 
 
 def _task_for(folder: Path) -> str:

@@ -3,8 +3,15 @@ import torch
 from transformers import GenerationConfig, GenerationMixin
 
 from surefit.decoding.beam import generation_options, search
+from surefit.decoding.steps import steps_of
 from surefit.tasks.seq2seq_settings import DecodeSettings
 from tests.models.seq2seq.tiny import KINDS, tiny_model
+
+
+def steps_for(model, states, mask):
+    """Speech2Text's mask is of frames, which each convolution halves."""
+    stride = 2 ** getattr(model.config, "num_conv_layers", 0)
+    return steps_of(model, states, None if mask is None else mask[:, ::stride])
 
 
 def run(model, inputs, rows, decode, forced=None):
@@ -12,7 +19,7 @@ def run(model, inputs, rows, decode, forced=None):
     mask = inputs["attention_mask"][rows] if "attention_mask" in inputs else None
     prompts, limits = torch.tensor([[10], [11]])[rows], [(9, 4)[row] for row in rows]
     forced = None if forced is None else forced[rows]
-    return search(model, states, mask, prompts, limits, decode, end=2, forced=forced)
+    return search(steps_for(model, states, mask), prompts, limits, decode, end=2, forced=forced)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -47,7 +54,12 @@ def test_it_finds_what_generate_finds(kind, beam, penalty, ngram):
             lambda _, __, logits, more=eagerness: logits + noise + more * is_end
         ):
             found = search(
-                model, states, inputs.get("attention_mask"), prompts, [5, 5], decode, end=2, **options
+                steps_for(model, states, inputs.get("attention_mask")),
+                prompts,
+                [5, 5],
+                decode,
+                end=2,
+                **options,
             )
             rows = GenerationMixin.generate(
                 model, generation_config=config, decoder_input_ids=prompts, **inputs
@@ -80,6 +92,9 @@ def test_nbest_lists_distinct_outputs_with_their_scores():
     log_probs = model(inputs["input_ids"][:1], decoder_input_ids=tokens[:, :-1]).logits[0].log_softmax(1)
     total = log_probs.gather(1, tokens[0, 1:, None]).sum().item()
     assert ended.score == pytest.approx(total / (len(ended.tokens) + 1) ** 0.5, abs=1e-4)
+    assert ended.chances == pytest.approx(
+        log_probs.gather(1, tokens[0, 1:-1, None]).exp()[:, 0].tolist(), abs=1e-4
+    )
 
 
 def test_the_models_own_generation_config_is_neither_used_nor_changed():

@@ -4,6 +4,9 @@ import torch
 
 from surefit.decoding.repeats import before_the_loop, find_loop
 from surefit.decoding.utterances import find_utterances
+from surefit.decoding.voice_activity import Detector, _levelled
+from surefit.media.audio import read_audio
+from surefit.tasks.demo_speech import SPEECH
 from tests.speech import RATE, chords, hiss, spoken, talk
 
 
@@ -54,3 +57,16 @@ def test_loops_are_told_from_ordinary_repetition():
     assert find_loop("no no no no no, he said, very very slowly") is None
     assert before_the_loop([1, 2, 3, *[7, 8] * 6, 7]) == [1, 2, 3, 7, 8]
     assert before_the_loop([1, 2, 3, 3, 4]) == [1, 2, 3, 3, 4]
+
+
+def test_the_detector_gives_what_silero_gives_a_frame_at_a_time():
+    sound = np.concatenate([read_audio(path, 16_000) for path in sorted(SPEECH.glob("clips/valid-*"))[:12]])
+    stretch = 125 * 512
+    sound = np.resize(sound, 2 * stretch)
+    found = np.concatenate([each for _, each in Detector().scan([sound], 16_000)])
+    from silero_vad import load_silero_vad
+
+    silero = load_silero_vad()
+    frames = np.concatenate([_levelled(each) for each in sound.reshape(2, -1, 512)])
+    expected = [silero(frame[None], 16_000).item() for frame in torch.from_numpy(frames)]
+    assert found == pytest.approx(expected, abs=1e-4) and np.ptp(found) > 0.5

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from surefit.core.resolve import Layer
 from surefit.exporters.parity import compare
 from surefit.media.image import read_image
 from surefit.tasks.pose.demo import write_scenes
+from tests.models.ctc.stand_ins import publish
 from tests.support import Here, write_speech
 from tests.tasks.tts import voices
 
@@ -49,11 +51,16 @@ def test_an_exported_pose_model_finds_what_predict_finds(tmp_path, capsys):
     assert [scores, classes, *boxes] == pytest.approx([best["score"], best["class"], *best["box"]], abs=0.01)
     assert keypoints == pytest.approx(np.array(best["keypoints"]), abs=0.01)
 
+    [found] = surefit.predict(path, image, settings={"decode.min_score": 0})
+    assert found["instances"][0]["keypoints"] == pytest.approx(np.array(best["keypoints"]), abs=0.011)
+    with pytest.raises(surefit.SurefitError, match="settled when the model was exported"):
+        surefit.load(path, settings={"data.image_size": 96})
+
     graph = OpenModel(run, Layer({"hardware.device": "cpu"}), Reporter()).predictor.graph()
     with torch.no_grad():
         graph.module.network.head.points.bias[0] += 0.5
     with pytest.raises(surefit.SurefitError, match="export-mismatch"):
-        compare(graph, lambda feed: session.run(None, feed), run)
+        compare(graph, lambda images: session.run(None, {"images": images}), run)
 
 
 @pytest.mark.slow
@@ -69,6 +76,30 @@ def test_an_exported_ctc_model_writes_what_predict_writes(tmp_path):
     assert (
         text.strip() == surefit.load(run, device="cpu").predict(tmp_path / "clips" / "train0.wav")[0]["text"]
     )
+
+
+@pytest.mark.slow
+def test_predict_and_align_take_an_exported_ctc_model_and_nothing_else_does(tmp_path):
+    clips, model = write_speech(tmp_path, "train", 3), publish(tmp_path / "model", "w2v-bert")
+    [path] = surefit.export(model, out=tmp_path / "ctc.onnx")["files"]
+    sound, quiet = tmp_path / "clips" / "train0.wav", np.full(100, 0.1, np.float32)
+    ours, theirs = (surefit.predict(each, sound, quiet, rate=16_000) for each in (model, path))
+    assert ours[0]["words"] and [each["words"] for each in theirs] == [each["words"] for each in ours]
+    (text := tmp_path / "text.txt").write_text("ab\n", encoding="utf-8")
+    ours, theirs = (surefit.align(each, sound, text, out=tmp_path / "aligned") for each in (model, path))
+    assert theirs[0] == pytest.approx(ours[0], abs=0.002)
+    assert str(tmp_path) not in json.dumps(opened(path)[1])
+
+    for use, words in (
+        (lambda: surefit.evaluate(path, clips), "can only predict"),
+        (lambda: surefit.export(path, out=tmp_path / "again.onnx"), "can only predict"),
+        (lambda: surefit.load(path, device="cuda"), "on the CPU"),
+    ):
+        with pytest.raises(surefit.SurefitError, match=words):
+            use()
+    (cut := tmp_path / "cut.onnx").write_bytes(Path(path).read_bytes()[:999])
+    with pytest.raises(surefit.SurefitError, match="model-unreadable"):
+        surefit.load(cut)
 
 
 def test_what_cannot_be_exported_is_refused_and_nothing_is_lost(toy, tmp_path, capsys):
@@ -101,5 +132,11 @@ def test_an_exported_glow_tts_says_what_predict_says(tmp_path):
     mel, audio = session.run(None, {"input": [ids], "scales": np.float32([0, 1]), "sid": [1]})
     np.testing.assert_allclose(mel[0], task.synthesiser.frames(ids, 1), atol=1e-3)
     np.testing.assert_allclose(audio[0], task.synthesiser.sound(ids, 1), atol=1e-3)
+    asked = {"text": "cab bac. ab", "speaker": "bo", "out": tmp_path / "spoken"}
+    ours, theirs = (
+        soundfile.read(surefit.predict(each, settings=own | {"decode.speed": 0.5}, **asked)[0]["audio"])[0]
+        for each, own in ((tmp_path / "model", settings), (tmp_path / "glow.onnx", {}))
+    )
+    np.testing.assert_allclose(theirs, ours, atol=2e-3)
     with pytest.raises(surefit.SurefitError, match="Piper runs only VITS"):
         surefit.export(tmp_path / "model", format="piper", out=tmp_path / "voice.onnx")

@@ -8,6 +8,7 @@ from typing import Any
 
 from surefit.api.predict import OpenModel
 from surefit.api.settings import Keys, Source, overrides
+from surefit.core.exports import ONNX_KEY, card_for
 from surefit.core.extras import require_extra
 from surefit.core.files import flush_folder, to_json, writing
 from surefit.core.model_folder import CARD
@@ -15,7 +16,6 @@ from surefit.core.outputs import OutputFolder, check_writable
 from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
-from surefit.core.version import __version__
 from surefit.predictor import Graph, Predictor
 from surefit.reporting.console import Console
 
@@ -34,7 +34,7 @@ def export_model(
 ) -> dict[str, Any]:
     def opened() -> Predictor:
         on_cpu = Layer({**given.values, "hardware.device": "cpu", "hardware.precision": "fp32"})
-        return OpenModel(model, on_cpu, reporter).predictor
+        return OpenModel(model, on_cpu, reporter, "export").predictor
 
     if format.lower() == "ct2":
         return _export_ct2(opened, model, Path(out).expanduser(), int8, reporter)
@@ -94,12 +94,15 @@ def _write_graph(
     predictor: Predictor, graph: Graph, properties: dict[str, str], path: Path, model: str
 ) -> float:
     """Returns how far the file's results are from PyTorch's."""
-    from surefit.exporters import onnx, parity
+    from surefit.exporters import converting, onnx, parity
+    from surefit.runtimes.onnx import Session
 
-    about = to_json({"surefit": __version__, "task": predictor.settings.task, **graph.metadata})
-    onnx.write(graph, {"surefit": about, **properties}, path, model)
+    about = to_json(card_for(predictor.settings) | graph.metadata)
+    onnx.write(graph, {ONNX_KEY: about, **properties}, path, model)
     predictor.reporter.phase("comparing it with PyTorch")
-    return parity.compare(graph, onnx.runner(path, model), model)
+    with converting(model):
+        session = Session(path)
+    return parity.compare(graph, session, model)
 
 
 def _outcome(graph: Graph, path: Path, written: list[str], difference: float) -> dict[str, Any]:
@@ -142,6 +145,7 @@ def _export_ct2(
             reporter.phase("comparing it with PyTorch")
             speech = read_audio(min(SPEECH.glob("clips/valid-*")), whisper.rate)
             difference = ct2.compare_whisper(whisper, draft / "model", int8, speech, model)
+        ct2.keep_original(predictor.settings, draft / "model")
         for file in (draft / "model").iterdir():
             file.rename(draft / file.name)
     inputs = ["audio" if whisper else "text"]

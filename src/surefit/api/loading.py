@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING
 
 from surefit.api.settings import Source
 from surefit.core.environment import prepare_for_torch
+from surefit.core.exports import Export, find_export
 from surefit.core.model_folder import warn_if_changed
+from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer, flatten, model_keys, unused_settings
-from surefit.core.settings import Settings
+from surefit.core.settings import HardwareSettings, Settings
 from surefit.registry import find_model
 
 if TYPE_CHECKING:
@@ -33,6 +35,11 @@ def begin_loading(
 ) -> tuple[Path, Settings, "Hardware"]:
     prepare_for_torch()
     folder, settings = find_model(str(name), given, reporter)
+    hardware = settings.hardware
+    if export := find_export(folder):
+        if verb in ("eval", "export"):
+            raise export.only_predicts()
+        hardware = _on_the_cpu(hardware, export)
     report_unused(
         settings.given - keys_read(settings, verb), {"*": "this command does not read it"}, reporter
     )
@@ -42,7 +49,17 @@ def begin_loading(
         warn_if_changed(values[key] or "", reporter)
     from surefit.engine.device import choose_hardware
 
-    return folder, settings, choose_hardware(settings.hardware, reporter)
+    return folder, settings, choose_hardware(hardware, reporter)
+
+
+def _on_the_cpu(hardware: HardwareSettings, export: Export) -> HardwareSettings:
+    needed = {"device": "cpu", "precision": "fp32"}
+    for key, value in needed.items():
+        if getattr(hardware, key) not in ("auto", value):
+            cause = f"surefit runs an export for {export.runtime} on the CPU, in its own precision"
+            fix = "Leave it out, or give the model that the export was made from."
+            raise refuse("setting-conflict", f"hardware.{key} (--{key})", cause, fix)
+    return hardware.model_copy(update=needed)
 
 
 def keys_read(settings: Settings, verb: str) -> set[str]:

@@ -1,5 +1,6 @@
 """The command line. The verbs import what is slow only once they run, so that `--help` answers at once."""
 
+import gc
 import io
 import re
 import sys
@@ -22,6 +23,7 @@ from surefit.cli.running import REFUSED, console_for
 from surefit.cli.serve import serve
 from surefit.cli.status import status, stop
 from surefit.cli.train import train_or_check
+from surefit.core.environment import collect_garbage_seldom
 from surefit.core.problems import nearest, refuse
 from surefit.core.version import __version__
 
@@ -68,6 +70,7 @@ app.command("import")(import_job)
 
 
 def main() -> NoReturn:
+    collect_garbage_seldom()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # Windows would use its legacy code page for pipes.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -90,6 +93,7 @@ def main() -> NoReturn:
         except (OSError, AttributeError):  # Python would flush a closed terminal again, and exit with 120.
             with suppress(OSError, AttributeError):
                 stream.close()
+    gc.freeze()  # Else Python searches all that was imported for cycles, just before it ends.
     sys.exit(code)
 
 

@@ -40,7 +40,9 @@ def predict(
     with console_for("predict", json) as console:
         from surefit.api.predict import PREDICTIONS, OpenModel
         from surefit.api.settings import overrides
+        from surefit.core.memory import keep_freed_memory
 
+        keep_freed_memory()
         inputs, keys = split_keys(words or [])
         opened = OpenModel(model, overrides(flags, keys), console.reporter())
         if not inputs and not text:

@@ -1,5 +1,6 @@
 """Environment variables that libraries read once, when they are loaded. The user's own values win."""
 
+import gc
 import os
 
 import psutil
@@ -33,3 +34,8 @@ def core_count() -> int:
 
 def prepare_for_torch() -> None:
     os.environ.update(library_defaults())
+
+
+def collect_garbage_seldom() -> None:
+    """For surefit's own processes. The libraries make a million objects as they load, and few of them die."""
+    gc.set_threshold(50_000)

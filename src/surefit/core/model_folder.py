@@ -19,6 +19,7 @@ CARD = "surefit.json"
 """Written beside a trained model: its task, its settings, and the step and scores that made it the best."""
 CARD_FORMAT = 1
 MODEL_CARD = "README.md"
+CT2_WEIGHTS = "model.bin"
 RETIRED_MODEL = ".model.old"
 """Where a run's `model/` waits while a better one takes its place."""
 
@@ -71,6 +72,9 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 
 def _model_inside(folder: Path) -> Path:
+    if (folder / CT2_WEIGHTS).is_file():
+        cause = "this is an export for CTranslate2, which can only predict"
+        raise refuse("model-unsupported", folder, cause, "Give the model that it was made from.")
     for candidate in (folder, folder / "model", folder / RETIRED_MODEL):
         if (candidate / "config.json").is_file() or (candidate / CARD).is_file():
             return candidate

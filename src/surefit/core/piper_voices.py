@@ -29,8 +29,8 @@ def locate_piper_voice(name: str, reporter: Reporter) -> Path:
         fix = "Check the path. A published voice is given by its name, as in piper:en_US-john-medium."
         raise refuse("model-not-found", path, "there is no such file", fix)
     if not config_of(path).is_file():
-        cause = f"there is no {config_of(path).name} beside this file, and only Piper voices are read as ONNX"
-        fix = "Put the voice's config there, under exactly that name. For other models, give their folder."
+        cause = f"there is no {config_of(path).name} beside this file, as a Piper voice has"
+        fix = "Put the voice's config there, under exactly that name. Only Piper voices are trained as ONNX."
         raise refuse("model-not-found", path, cause, fix)
     return path
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import NoRepeatNGramLogitsProcessor
 
 from surefit.decoding import Search
-from surefit.decoding.steps import Steps, steps_of
+from surefit.decoding.steps import Steps
 
 # Each step holds two copies of all the beams' scores. On a CPU, fewer inputs at a time are as fast.
 _CPU_SCORES = 2**23
@@ -29,6 +29,8 @@ class Hypothesis:
     """The log-probability under the length penalty, if more than one output was asked for."""
     truncated: bool
     """Whether the limit ended it, and not the model."""
+    chances: Sequence[float] = field(default=(), compare=False)
+    """The probability of each of `tokens`."""
 
     def to_json(self, text: str) -> dict[str, Any]:
         return {"text": text, "score": self.score} | ({"truncated": True} if self.truncated else {})
@@ -43,9 +45,7 @@ def generation_options(decode: Search) -> dict[str, Any]:
 
 @torch.no_grad()
 def search(
-    model: Any,
-    states: Tensor,
-    attention_mask: Tensor | None,
+    steps: Steps,
     prompts: Tensor,
     limits: Sequence[int],
     decode: Search,
@@ -57,16 +57,15 @@ def search(
 ) -> list[list[Hypothesis]]:
     """The `decode.nbest` best outputs for each input, best first.
 
-    `states` are the encoder's output, and `attention_mask` is what the model's own `forward` takes with them.
     `prompts` start the decoder, one row an input. `forced` is each row's first generated token, for models
     that are steered by `forced_bos_token_id`. `limits` are the most tokens that each row may generate, `end`
     included; the caller applies `decode.max_tokens` and the model's own limit to them. The model's own
     generation config is not used.
     """
     decode = decode._replace(beam=max(decode.beam, decode.nbest))
-    vocabulary = len(model.get_output_embeddings().weight)
+    vocabulary = len(steps.model.get_output_embeddings().weight)
     beams = max(_FEWEST_BEAMS, _CPU_SCORES // vocabulary)
-    groups = math.ceil(len(limits) * decode.beam / beams) if states.is_cpu else 1
+    groups = math.ceil(len(limits) * decode.beam / beams) if prompts.is_cpu else 1
     size, found, lead = math.ceil(len(limits) / groups), [], int(forced is not None)
     always, at_first = (
         prompts.new_tensor([token for token in tokens or () if token < vocabulary])
@@ -74,8 +73,9 @@ def search(
     )
     prompts = prompts if forced is None else torch.cat([prompts, forced[:, None]], dim=1)
     for rows in (slice(first, first + size) for first in range(0, len(limits), size)):
-        steps = steps_of(model, states[rows], None if attention_mask is None else attention_mask[rows])
-        found += _Beams(prompts[rows], limits[rows], lead, decode, end).run(steps, always, at_first)
+        found += _Beams(prompts[rows], limits[rows], lead, decode, end).run(
+            steps.only(rows), always, at_first
+        )
     return found
 
 
@@ -87,8 +87,10 @@ class _Beams:
         self._limits, self._length, self._decode, self._end = limits, length, decode, end
         self._given, self._tokens = prompts.shape[1], prompts[:, None]
         self._scores = torch.zeros(len(prompts), 1, device=prompts.device)
+        self._totals = self._scores[..., None]
+        """Each beam's score before its first token, and after each."""
         self._inputs, self._done = list(range(len(prompts))), set[int]()
-        self._ended: list[list[tuple[float, list[int], bool]]] = [[] for _ in self._inputs]
+        self._ended: list[list[tuple[float, Hypothesis]]] = [[] for _ in self._inputs]
 
     def run(self, steps: Steps, suppressed: Tensor, suppressed_at_first: Tensor) -> list[list[Hypothesis]]:
         logits, banned = steps.start(self._tokens[:, 0]), torch.cat([suppressed, suppressed_at_first])
@@ -102,10 +104,11 @@ class _Beams:
                 self._inputs = [self._inputs[row] for row in going]
                 parents, tokens = parents[kept], tokens[kept]
                 self._tokens, self._scores = self._tokens[kept], self._scores[kept]
+                self._totals = self._totals[kept]
             logits, banned = steps.advance(parents, tokens), suppressed
         nbest = self._decode.nbest
         return [
-            [Hypothesis(tokens, score if nbest > 1 else None, cut) for score, tokens, cut in own[:nbest]]
+            [replace(each, score=score) if nbest > 1 else each for score, each in own[:nbest]]
             or [Hypothesis([], None, True)]
             for own in self._ended
         ]
@@ -130,8 +133,8 @@ class _Beams:
         endings = torch.where(is_end, totals, -torch.inf)[:, :beam]
         self._note(endings, parents, next_scores[:, 0], candidates[..., 0] != self._end)
         parents, tokens = parents.gather(1, going), tokens.gather(1, going)
-        history = self._tokens.gather(1, parents[..., None].expand(-1, -1, self._tokens.shape[2]))
-        self._tokens, self._scores = torch.cat([history, tokens[..., None]], dim=2), next_scores
+        self._tokens, self._scores = _continued(self._tokens, parents, tokens), next_scores
+        self._totals = _continued(self._totals, parents, next_scores)
         return parents, tokens
 
     def _note(self, endings: Tensor, parents: Tensor, leaders: Tensor, would_go_on: Tensor) -> None:
@@ -147,18 +150,25 @@ class _Beams:
                 news += [(row, rank, score, None) for rank, score in enumerate(own) if score > -math.inf]
         if news:
             history, sources = self._tokens[..., self._given :].cpu(), parents[:, :beam].tolist()
+            chances = self._totals.diff().exp().cpu()
         for row, place, score, cut in news:
             if score != -math.inf:
-                tokens = history[row, sources[row][place] if cut is None else place].tolist()
+                at = row, sources[row][place] if cut is None else place
+                output = Hypothesis(history[at].tolist(), None, bool(cut), chances[at].tolist())
                 ended = self._ended[self._inputs[row]]
-                ended[:] = sorted([*ended, (score / penalty, tokens, bool(cut))], key=lambda each: -each[0])[
-                    :beam
-                ]
+                ended.append((score / penalty, output))
+                ended.sort(key=lambda each: -each[0])
+                del ended[beam:]
         for number, leader in zip(self._inputs, leaders.tolist(), strict=True):
             ended = self._ended[number]
             is_settled = len(ended) == beam and (beam == 1 or leader / penalty <= ended[-1][0])
             if is_settled or self._length >= self._limits[number]:
                 self._done.add(number)
+
+
+def _continued(history: Tensor, parents: Tensor, latest: Tensor) -> Tensor:
+    inherited = history.gather(1, parents[..., None].expand(-1, -1, history.shape[2]))
+    return torch.cat([inherited, latest[..., None]], dim=2)
 
 
 def _best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:

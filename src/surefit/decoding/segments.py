@@ -19,6 +19,8 @@ class Segment(NamedTuple):
     start: float
     speech: tuple[float, float]
     """When its sound begins and ends. Like `start`, in seconds from the start of the recording."""
+    is_part: bool = False
+    """Whether it was cut out of a longer recording."""
 
 
 def split_at_pauses(blocks: Iterable[Samples], rate: int, usual: float, longest: float) -> Iterator[Segment]:
@@ -78,7 +80,7 @@ def _segment(samples: Samples, offset: int, rate: int, trim: bool) -> Iterator[S
         margin = hop * _MARGIN_FRAMES if trim else len(samples)
         begin = max(first - margin, 0)
         speech = (offset + first) / rate, (offset + stop) / rate
-        yield Segment(samples[begin : stop + margin], (offset + begin) / rate, speech)
+        yield Segment(samples[begin : stop + margin], (offset + begin) / rate, speech, trim)
 
 
 def _loud(samples: Samples, rate: int) -> NDArray[np.bool_]:

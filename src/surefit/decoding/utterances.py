@@ -64,7 +64,7 @@ def _cut(
                 used = end
             if not begin and (likely[:end] > SPEECH).sum() >= LEAST_FRAMES:
                 start, heard = passed / rate, samples[: end * hop]
-                yield Segment(heard, start, (start, start + len(heard) / rate))
+                yield Segment(heard, start, (start, start + len(heard) / rate), is_part=True)
             samples, likely, passed = samples[used * hop :], likely[used:], passed + used * hop
 
 

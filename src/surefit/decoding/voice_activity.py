@@ -2,8 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from copy import deepcopy
 from functools import cache
 from itertools import accumulate
 from typing import Any
@@ -20,6 +18,8 @@ FRAME_SECONDS = 0.032
 SPEECH, LEAST_FRAMES = 0.6, 3
 """An utterance has at least so many frames that are more likely than this to be speech."""
 _FRAME = round(FRAME_SECONDS * RATE)
+_CONTEXT = 64
+"""The samples before a frame that the detector hears with it."""
 _STRETCH_FRAMES = 125
 _REACH_FRAMES = 40
 _LEVEL, _MOST_GAIN = 0.1, 300.0
@@ -30,7 +30,7 @@ class Detector:
     """For one recording, since it remembers what it has heard."""
 
     def __init__(self) -> None:
-        self._model = deepcopy(_silero())
+        self._before, self._state = np.zeros(_CONTEXT, np.float32), None
 
     def scan(self, blocks: Iterable[Samples], rate: int) -> Iterator[tuple[Samples, NDArray[np.float32]]]:
         """The same sound, a few seconds at a time, with the likelihood of speech in each frame."""
@@ -47,11 +47,17 @@ class Detector:
     def _likelihoods(self, samples: Samples, rate: int) -> NDArray[np.float32]:
         count, heard = -(-len(samples) // frame_length(rate)), resample(samples, rate, RATE)
         frames = np.pad(heard, (0, max(count * _FRAME - len(heard), 0)))[: count * _FRAME].reshape(count, -1)
-        found = np.empty(count, np.float32)
-        with torch.autocast("cpu", enabled=False), _on_one_thread():
-            for number, frame in enumerate(torch.from_numpy(_levelled(frames))):
-                found[number] = self._model(frame[None], RATE).item()
-        return found
+        sound = np.concatenate([self._before, _levelled(frames).ravel()])
+        windows, self._before = (
+            torch.from_numpy(sound).unfold(0, _CONTEXT + _FRAME, _FRAME),
+            sound[-_CONTEXT:],
+        )
+        network, memory = _silero()
+        with torch.autocast("cpu", enabled=False):
+            states, self._state = memory(
+                network.encoder(network.run_extractors(windows))[..., 0], self._state
+            )
+            return network.decoder.decoder(states[..., None]).flatten().numpy()
 
 
 def frame_length(rate: int) -> int:
@@ -81,20 +87,16 @@ def _levelled(frames: NDArray[np.float32]) -> NDArray[np.float32]:
     return frames * (_LEVEL / np.maximum(loudest, _LEVEL / _MOST_GAIN))[:, None].astype(np.float32)
 
 
-@contextmanager
-def _on_one_thread() -> Iterator[None]:
-    """More would only wait for each other. Importing the detector sets one thread too, for good."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
-
-
 @cache
-def _silero() -> Any:
-    with _on_one_thread(), warnings.catch_warnings(action="ignore"):
+def _silero() -> tuple[Any, torch.nn.LSTM]:
+    """Its layers, and its LSTM cell as a layer. Its own forward pass takes only one frame."""
+    threads = torch.get_num_threads()
+    with warnings.catch_warnings(action="ignore"):
         from silero_vad import load_silero_vad
 
-        return load_silero_vad()
+        network = load_silero_vad()._model
+    torch.set_num_threads(threads)  # Importing it sets one thread.
+    cell = network.decoder.rnn
+    memory = torch.nn.LSTM(cell.weight_ih.shape[1], cell.weight_hh.shape[1], device="meta")
+    memory.load_state_dict({f"{name}_l0": each for name, each in cell.state_dict().items()}, assign=True)
+    return network, memory.eval()

@@ -1,6 +1,7 @@
 """CTranslate2: Whisper as a folder that faster-whisper opens, and text models with their tokenizer."""
 
 import copy
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,17 +10,21 @@ import ctranslate2
 import numpy as np
 import torch
 
+from surefit.core.exports import ORIGINAL, card_for
 from surefit.core.files import read_json, write_json
+from surefit.core.model_folder import CARD
 from surefit.core.problems import refuse
+from surefit.core.settings import Settings
 from surefit.data.text.languages import Direction
 from surefit.exporters import REPORT_IT, converting
 from surefit.media.audio import Samples
 from surefit.models.text import layouts
 from surefit.models.text.model import TextModel
 from surefit.models.whisper.model import Whisper
+from surefit.runtimes.ct2_text import VOCABULARY
 
 DIRECTIONS = "directions.json"
-_VOCABULARY = "shared_vocabulary.json"
+_DESCRIPTIONS = (".json", ".txt", ".model", ".spm")
 _SENTENCES = ("A man and a dog are walking along the river.", "Two children play, and 3 others watch them.")
 _TOKENS_COMPARED = 24
 _TOLERANCE, _INT8_TOLERANCE = 0.01, 0.35
@@ -30,13 +35,24 @@ def _convert(network: Any, tokenizer: Any, folder: Path, int8: bool, model: str)
         """Converts the model that surefit has opened, with its checks, and reads no weights itself."""
 
         def load_model(self, *_: object, **__: object) -> object:
-            return copy.deepcopy(network)  # It quantises in place, and changes the config.
+            # It changes the config, and quantises in place.
+            shared = {} if int8 else {id(weight): weight for weight in network.parameters()}
+            return copy.deepcopy(network, shared)
 
         def load_tokenizer(self, *_: object, **__: object) -> object:
             return tokenizer
 
     with converting(model):
         Loaded(network.name_or_path).convert(str(folder), quantization="int8" if int8 else None, force=True)
+
+
+def keep_original(settings: Settings, folder: Path) -> None:
+    """The model's configs and tokenizer, with which `predict` opens the export."""
+    (kept := folder / ORIGINAL).mkdir()
+    for file in Path(settings.model.name or "").iterdir():
+        if file.suffix in _DESCRIPTIONS and not file.name.startswith(".") and ".index." not in file.name:
+            shutil.copyfile(file, kept / file.name)
+    write_json(kept / CARD, card_for(settings))
 
 
 def write_whisper(whisper: Whisper, folder: Path, int8: bool, model: str) -> None:
@@ -95,8 +111,8 @@ def write_text(
         for name, token in (("bos", "<s>"), ("unk", "<unk>"))
     }
     write_json(folder / "config.json", settled)
-    known = enumerate(read_json(folder / _VOCABULARY))
-    write_json(folder / _VOCABULARY, [names.get(id, f"<unused_{id}>") for id, _ in known])
+    known = enumerate(read_json(folder / VOCABULARY))
+    write_json(folder / VOCABULARY, [names.get(id, f"<unused_{id}>") for id, _ in known])
     processor.save(folder, directions[0])
     given = int(settled["decoder_start_token"] is not None)
     described = {
@@ -117,7 +133,7 @@ def compare_text(text: TextModel, direction: Direction, folder: Path, int8: bool
     processor, worst = text.processor, 0.0
     names = {id: token for token, id in processor.vocabulary.items()}
     source, target = processor.frames(direction)
-    ids = {token: id for id, token in enumerate(read_json(folder / _VOCABULARY))}
+    ids = {token: id for id, token in enumerate(read_json(folder / VOCABULARY))}
     prefix = read_json(folder / DIRECTIONS)[str(direction)]["target_prefix"]
     with converting(model):
         converted = ctranslate2.Translator(str(folder), intra_threads=torch.get_num_threads())

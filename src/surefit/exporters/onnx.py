@@ -1,12 +1,9 @@
 """ONNX."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
-import onnxruntime
 import torch
 from onnx_ir.passes.common import ShapeInferencePass
 
@@ -62,11 +59,3 @@ def _fix_casts(model: ir.Model) -> None:
             node.op_type = "Cast"
             node.resize_inputs(1)
             node.attributes.add(ir.AttrInt64("to", like.dtype))
-
-
-def runner(path: Path, model: str) -> Callable[[dict[str, Any]], list[Any]]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
-    with converting(model):
-        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    return partial(session.run, None)

@@ -17,15 +17,15 @@ _ROWS_THAT_MAY_DIFFER = 0.05
 Array = NDArray[np.float64]
 
 
-def compare(graph: Graph, run: Callable[[dict[str, Array]], list[Array]], model: str) -> float:
+def compare(graph: Graph, run: Callable[..., list[Array]], model: str) -> float:
     """The largest difference between the outputs of `run` and PyTorch's. Too large a one is refused."""
     differences = []
     with converting(model), torch.no_grad():
         for example in graph.examples:
-            feed = {name: tensor.numpy() for name, tensor in zip(graph.inputs, example, strict=True)}
+            found = run(*(tensor.numpy() for tensor in example))
             results = graph.module(*example)
             expected = [tensor.numpy() for tensor in (results if isinstance(results, tuple) else [results])]
-            differences.append(_difference(run(feed), expected, "ranked_by" in graph.metadata))
+            differences.append(_difference(found, expected, "ranked_by" in graph.metadata))
     if not (worst := float(np.max(differences))) <= _TOLERANCE:
         cause = f"the converted model's results differ from PyTorch's by {worst:.2g}, so nothing was written"
         raise refuse("export-mismatch", model, cause, REPORT_IT)

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
+from surefit.core.environment import collect_garbage_seldom
 from surefit.core.problems import SurefitError, first_line
 from surefit.core.reporter import Reporter
 from surefit.launch.child import Channel
@@ -22,6 +23,7 @@ _FRAMES_SHOWN = 8
 
 
 def main() -> NoReturn:
+    collect_garbage_seldom()
     channel = Channel()
     # The terminal's signals reach the whole process group; the supervisor decides what they mean.
     for name in ("SIGINT", "SIGHUP", "SIGBREAK"):

@@ -38,3 +38,13 @@ def standardise(features: NDArray[np.float32], means: bool, deviations: bool) ->
 def _filters(bins: int) -> NDArray[np.float64]:
     options = {"mel_scale": "kaldi", "triangularize_in_mel_space": True}
     return mel_filter_bank(_FFT // 2 + 1, bins, 20, RATE // 2, RATE, **options)
+
+
+def stacked_frames(
+    samples: NDArray[np.float32], bins: int, stride: int, padding: float
+) -> tuple[NDArray[np.float32], bool]:
+    """w2v-BERT's input, and whether its last frame is partly padding."""
+    frames = log_mel(samples, bins)
+    frames = (frames - frames.mean(0)) / np.sqrt(frames.var(0, ddof=1) + 1e-7)
+    spare = -len(frames) % stride
+    return np.pad(frames, ((0, spare), (0, 0)), constant_values=padding).reshape(-1, bins * stride), spare > 0

@@ -54,7 +54,10 @@ def load_weights(
     """
     if not WANTS_WEIGHTS.get():
         with reading_model(folder):
-            return hollow_network(model_class, config), set()
+            network = hollow_network(model_class, config)
+            if (folder / "generation_config.json").is_file():
+                network.generation_config = transformers.GenerationConfig.from_pretrained(folder)
+            return network, set()
     # With `use_kernels`, training on a GPU would fetch compiled code from the hub, and fail without it.
     options = {"dtype": torch.float32, "weights_only": True, "use_kernels": False, **LOCAL_ONLY}
     with reading_model(folder):

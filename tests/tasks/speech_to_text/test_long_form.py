@@ -5,6 +5,8 @@ import pytest
 
 import surefit
 from surefit import SurefitError
+from surefit.media.audio import read_audio
+from surefit.metrics.error_rates import error_rates
 from surefit.tasks.speech_to_text.long_form import Said, long_window
 from tests.speech import spoken
 from tests.tasks.speech_to_text.driving import built, examples
@@ -82,6 +84,27 @@ def test_faster_whisper_opens_the_export_and_writes_what_surefit_writes(real_dat
         str(clip), beam_size=1
     )
     assert "comparatively modern" in next(segments).text
+
+    ours, theirs = (surefit.predict(each, clip)[0] for each in (name, tmp_path / "ct2"))
+    assert theirs["text"] == ours["text"]
+    assert theirs["segments"][0]["confidence"] == pytest.approx(ours["segments"][0]["confidence"], abs=0.1)
+    assert [each["start"] for each in theirs["words"]] == pytest.approx(
+        [each["start"] for each in ours["words"]], abs=0.2
+    )
+
+
+@pytest.mark.slow
+def test_a_sample_of_the_padding_transcribes_a_long_recording_as_all_of_it_does(real_data):
+    clips = sorted((real_data / "ljspeech" / "wavs").iterdir())[:5]
+    sound = np.concatenate(
+        [part for each in clips for part in (read_audio(each, 16_000), np.zeros(16_000, np.float32))]
+    )
+    model = surefit.load("openai/whisper-tiny")
+    [sampled], [exact] = (
+        model.predict(sound, rate=16_000, settings=each) for each in ({}, {"data.whisper_padding": 30})
+    )
+    assert len(exact["segments"]) > 3 and sampled["segments"] != exact["segments"]
+    assert error_rates([exact["text"]], [sampled["text"]])["cer"] < 0.02
 
 
 def test_only_whisper_is_exported_as_ct2_and_never_over_a_model(timed, recogniser, tmp_path):

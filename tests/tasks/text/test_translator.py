@@ -192,6 +192,20 @@ def test_the_int8_export_translates_as_the_docs_say(teacher, tmp_path, langs):
         tokenizer.decode(tokenizer.convert_tokens_to_ids(result.hypotheses[0]), skip_special_tokens=True)
         == "Fünf eins."
     )
+    [found] = surefit.predict(
+        tmp_path, text="Five one. Two six.", langs="en-de", settings={"decode.nbest": 2}
+    )
+    assert found["text"] == "Fünf eins. Zwei sechs." and len(found["nbest"]) == 2
+    with pytest.raises(surefit.SurefitError, match="can only predict"):
+        Here(
+            "translate",
+            {
+                **QUICK,
+                "model.name": tmp_path,
+                "data.train": write(tmp_path, "t", counting(9)),
+                "run.out": tmp_path / "run",
+            },
+        )
 
 
 @pytest.mark.parametrize(
@@ -200,6 +214,8 @@ def test_the_int8_export_translates_as_the_docs_say(teacher, tmp_path, langs):
 def test_each_family_is_exported(stand_in, tmp_path, family):
     pytest.importorskip("ctranslate2")
     settings = {"data.langs": "en-hi", **({"data.prefix": "go:"} if "t5" in family else {})}
-    assert (
-        surefit.export(stand_in(family), out=tmp_path, format="ct2", settings=settings)["difference"] < 0.01
-    )
+    model = stand_in(family)
+    assert surefit.export(model, out=tmp_path, format="ct2", settings=settings)["difference"] < 0.01
+    greedy, texts = {"decode.beam": 1, "decode.max_tokens": 6}, ["My house is far.", "One"]
+    ours = surefit.predict(model, text=texts, settings=settings | greedy)
+    assert surefit.predict(tmp_path, text=texts, settings=greedy) == ours

@@ -13,7 +13,7 @@ from surefit.data.text.lines import file_rows
 from surefit.data.text_checks import TextChecks
 
 _STANDARD_INPUT = "standard input"
-_BLOCK_LINES = 256
+_BLOCK_LINES = 1024
 
 
 @dataclass(frozen=True)

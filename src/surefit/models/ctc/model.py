@@ -66,13 +66,16 @@ class CtcModel:
         if self.reads_waveform:
             found = extractor(samples, sampling_rate=self.rate, return_tensors="np")["input_values"][0]
             return AudioInput(torch.from_numpy(np.asarray(found, dtype=np.float32)))
-        bins = filterbank.log_mel(samples, extractor.num_mel_bins)
-        bins = (bins - bins.mean(0)) / np.sqrt(bins.var(0, ddof=1) + 1e-7)
-        spare = -len(bins) % extractor.stride
-        bins = np.pad(bins, ((0, spare), (0, 0)), constant_values=extractor.padding_value)
-        return AudioInput(
-            torch.from_numpy(bins.reshape(-1, bins.shape[1] * extractor.stride)), int(spare > 0)
-        )
+        frames, is_padded = filterbank.stacked_frames(samples, **self.features)
+        return AudioInput(torch.from_numpy(frames), int(is_padded))
+
+    @property
+    def features(self) -> dict[str, Any]:
+        """The arguments of `stacked_frames`, unless it reads the waveform."""
+        if self.reads_waveform:
+            return {}
+        own = self.extractor
+        return {"bins": own.num_mel_bins, "stride": own.stride, "padding": own.padding_value}
 
     def collate(self, clips: Sequence[AudioInput], hidden_frames: Sequence[Tensor] = ()) -> Batch:
         """`hidden_frames` are boolean time masks."""

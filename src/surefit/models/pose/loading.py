@@ -117,19 +117,22 @@ def read_pose_config(folder: Path) -> PoseConfig:
         raise refuse("model-unsupported", folder, "this is not a pose model that surefit trained", fix)
     if stored.get("format") not in (1, _FORMAT):
         raise too_new(folder, "model")
-    stored |= read_config(folder, CALIBRATION)
     with _naming_damage(folder):
-        usual, springs = _tuples(stored.get("body") or [[], []])
-        return PoseConfig(
-            Skeleton(**{key: _tuples(value) for key, value in stored["skeleton"].items()}),
-            stored["image_size"],
-            Sizes(**{key: _tuples(value) for key, value in stored["sizes"].items()}),
-            stored["backbone"],
-            Crops(**stored["crops"]) if stored.get("crops") else None,
-            tuple(stored.get("lone", ())),
-            _tuples(stored.get("calibration")),
-            Body(usual, tuple(Spring(*each) for each in springs)) if springs else None,
-        )
+        return parse_pose_config(stored | read_config(folder, CALIBRATION))
+
+
+def parse_pose_config(stored: dict[str, Any]) -> PoseConfig:
+    usual, springs = _tuples(stored.get("body") or [[], []])
+    return PoseConfig(
+        Skeleton(**{key: _tuples(value) for key, value in stored["skeleton"].items()}),
+        stored["image_size"],
+        Sizes(**{key: _tuples(value) for key, value in stored["sizes"].items()}),
+        stored["backbone"],
+        Crops(**stored["crops"]) if stored.get("crops") else None,
+        tuple(stored.get("lone", ())),
+        _tuples(stored.get("calibration")),
+        Body(usual, tuple(Spring(*each) for each in springs)) if springs else None,
+    )
 
 
 def open_model(folder: Path, side: int | None, dropout: float = 1.0) -> tuple[PoseConfig, PoseNetwork]:

@@ -2,9 +2,11 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from statistics import fmean
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -12,12 +14,29 @@ from numpy.typing import NDArray
 
 from surefit.decoding import Search
 from surefit.decoding.beam import Hypothesis, search
+from surefit.decoding.steps import TreeSteps
+from surefit.decoding.word_times import attention_for, token_times
+from surefit.kernels.upload import to_device
 from surefit.media.audio import Samples
 from surefit.models import Batch
 from surefit.models.seq2seq.length_stats import LengthStats
 
 Features = NDArray[np.float32]
 """Frames by bins."""
+
+
+class SpeechInput(NamedTuple):
+    samples: Samples
+    language: str | None
+    """The model's code for it, if it is known."""
+    padding: float
+    """The seconds of Whisper's padding that stand for all of it."""
+
+
+class Transcription(NamedTuple):
+    outputs: list[Hypothesis]
+    align: Callable[[list[int]], tuple[NDArray[np.float64], float]]
+    """For the best output or its first tokens: when each starts and the last ends, and the mean chance."""
 
 
 class SpeechSeq2Seq(ABC):
@@ -28,7 +47,6 @@ class SpeechSeq2Seq(ABC):
     window = np.inf
     """The most seconds that the encoder can take."""
     seconds_per_state: float
-    attends_to_padding = False
 
     def __init__(self, network: Any, tokenizer: Any, extractor: Any, lengths: LengthStats) -> None:
         self.network, self.tokenizer, self.extractor, self.lengths = network, tokenizer, extractor, lengths
@@ -55,17 +73,41 @@ class SpeechSeq2Seq(ABC):
         """For a clip whose own language is known, as the model's code for it."""
         return self.prompt
 
-    def prompts(self, states: torch.Tensor, languages: Sequence[str | None]) -> torch.Tensor:
-        return torch.tensor(list(map(self.prompt_for, languages)), device=states.device)
+    def prompts(self, steps: TreeSteps, languages: Sequence[str | None]) -> torch.Tensor:
+        return torch.tensor(list(map(self.prompt_for, languages)), device=self.network.device)
 
     def generate(
-        self, batch: Batch, states: torch.Tensor, prompts: torch.Tensor, decode: Search, **options: Any
+        self, frames: Sequence[int], steps: TreeSteps, prompts: torch.Tensor, decode: Search, **options: Any
     ) -> list[list[Hypothesis]]:
-        seconds = [frames / 100 for frames in batch["frames"]]
-        room = self.network.config.max_target_positions - prompts.shape[1]
-        limits = [min(decode.max_tokens or self.lengths.most_tokens(own), room) for own in seconds]
-        mask = batch.get("frame_mask")
-        return search(self.network, states, mask, prompts, limits, decode, end=self.end, **options)
+        limits = [self.limit(own, prompts.shape[1], decode) for own in frames]
+        return search(steps, prompts, limits, decode, end=self.end, **options)
+
+    def limit(self, frames: int, prompt_length: int, decode: Search) -> int:
+        room = self.network.config.max_target_positions - prompt_length
+        return min(decode.max_tokens or self.lengths.most_tokens(frames / 100), room)
+
+    def state_count(self, clip: SpeechInput) -> int:
+        return round(len(clip.samples) / self.rate / self.seconds_per_state)
+
+    def encode_clips(
+        self, features: Sequence[Features], clips: Sequence[SpeechInput]
+    ) -> tuple[torch.Tensor, Any]:
+        return self.encode(to_device(self.collate(features), self.network.device))
+
+    def transcribe(self, clips: Sequence[SpeechInput], decode: Search) -> list[Transcription]:
+        """As one batch."""
+        features = [self.normalise(self.log_mel(clip.samples)) for clip in clips]
+        steps = TreeSteps(self.network, *self.encode_clips(features, clips))
+        prompts = self.prompts(steps, [clip.language for clip in clips])
+
+        def align(row: int, tokens: list[int]) -> tuple[NDArray[np.float64], float]:
+            attention = attention_for(steps.only(slice(row, row + 1)), prompts[row], tokens)
+            seconds = len(clips[row].samples) / self.rate
+            heard = max(round(seconds / self.seconds_per_state), 1)
+            return token_times(attention[:, :heard], seconds), fmean(found[row][0].chances[: len(tokens)])
+
+        found = self.generate(list(map(len, features)), steps, prompts, decode)
+        return [Transcription(outputs, partial(align, row)) for row, outputs in enumerate(found)]
 
     @property
     def room(self) -> int:

@@ -16,6 +16,8 @@ from surefit.core.problems import refuse
 from surefit.data.text.languages import Direction
 from surefit.decoding import Search
 from surefit.decoding.beam import Hypothesis, generation_options, search
+from surefit.decoding.steps import steps_of
+from surefit.kernels.upload import to_device, upload
 from surefit.models.lora import save_network
 from surefit.models.pretrained import load_network, with_dropout
 from surefit.models.seq2seq.loss import pad
@@ -97,16 +99,35 @@ class TextModel:
     def encode(self, tokens: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
         return self.network.get_encoder()(input_ids=tokens, attention_mask=mask).last_hidden_state
 
+    def limits(self, lengths: Sequence[int], decode: Search) -> list[int]:
+        """The most tokens that may be written for sources of these lengths."""
+        most, ratio, extra = (
+            self._longest_output(decode),
+            self.metadata.output_ratio,
+            self.metadata.output_extra,
+        )
+        return [most if decode.max_tokens else min(int(ratio * n) + extra, most) for n in lengths]
+
+    def search(
+        self, sources: Sequence[list[int]], prompt: list[int], limits: Sequence[int], decode: Search
+    ) -> list[list[Hypothesis]]:
+        tokens, mask = to_device(self.pad_sources(sources), self.network.device).values()
+        prompts = upload(torch.tensor([prompt] * len(sources)), tokens.device)
+        return self.generate(self.encode(tokens, mask), mask, prompts, limits, decode)
+
     def generate(
-        self, states: torch.Tensor, mask: torch.Tensor, prompts: torch.Tensor, decode: Search
+        self,
+        states: torch.Tensor,
+        mask: torch.Tensor,
+        prompts: torch.Tensor,
+        limits: Sequence[int],
+        decode: Search,
     ) -> list[list[Hypothesis]]:
         """A prompt's second token is forced, not given: plain `generate` does so, and counts it as output."""
-        most, lengths = self._longest_output(decode), mask.sum(1).tolist()
-        ratio, extra = self.metadata.output_ratio, self.metadata.output_extra
-        limits = [most if decode.max_tokens else min(int(ratio * n) + extra, most) for n in lengths]
         forced = prompts[:, 1] if prompts.shape[1] > 1 else None
         options: dict[str, Any] = {"end": self.processor.end, "suppress_tokens": [self.processor.pad]}
-        return search(self.network, states, mask, prompts[:, :1], limits, decode, forced=forced, **options)
+        steps = steps_of(self.network, states, mask)
+        return search(steps, prompts[:, :1], limits, decode, forced=forced, **options)
 
     def save(self, folder: Path, direction: Direction, decode: Search) -> None:
         """Plain transformers, given no arguments, will search much as `generate` does, in this direction."""

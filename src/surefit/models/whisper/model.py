@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from torch.nn.utils.rnn import pad_sequence
 
 from surefit.decoding import Search
 from surefit.decoding.beam import Hypothesis, generation_options
+from surefit.decoding.steps import TreeSteps
+from surefit.kernels.upload import to_device, upload
 from surefit.media.audio import Samples
 from surefit.models import Batch
 from surefit.models.lora import save_network
 from surefit.models.pretrained import LOCAL_ONLY, load_config, load_network, reading_model
 from surefit.models.seq2seq.length_stats import LengthStats
-from surefit.models.seq2seq.speech import Features, SpeechSeq2Seq
-from surefit.models.whisper.network import encode, log_mel
+from surefit.models.seq2seq.speech import Features, SpeechInput, SpeechSeq2Seq
+from surefit.models.whisper.network import collate_places, encode, log_mel, sample_places
 from surefit.models.whisper.prompt import Prompt, PromptTokens
 
 # Frames of padding after which the two convolutions no longer see the clip.
@@ -27,7 +30,6 @@ _SUPPRESSION = ("suppress_tokens", "begin_suppress_tokens")
 class Whisper(SpeechSeq2Seq):
     usual_beam = 1
     seconds_per_state = 0.02
-    attends_to_padding = True
     choice: Prompt
     previous: Sequence[int] = ()
     """Tokens to put before every prompt, as what was said before."""
@@ -74,26 +76,47 @@ class Whisper(SpeechSeq2Seq):
     def encode(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor | None]:
         return encode(self.network, batch)
 
+    def state_count(self, clip: SpeechInput) -> int:
+        return min(super().state_count(clip) + round(clip.padding / self.seconds_per_state), self.positions)
+
+    def encode_clips(
+        self, features: Sequence[Features], clips: Sequence[SpeechInput]
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
+        places = [
+            sample_places(len(own), self.positions, round(clip.padding / self.seconds_per_state), None)
+            for own, clip in zip(features, clips, strict=True)
+        ]
+        if all(len(own.positions) == self.positions for own in places):
+            return super().encode_clips(features, clips)
+        # One clip fills a CPU, and alone it is not padded to its batch-mates.
+        device, states = self.network.device, list[torch.Tensor]()
+        size = 1 if device.type == "cpu" else len(clips)
+        for rows in (slice(first, first + size) for first in range(0, len(clips), size)):
+            batch = self.collate(features[rows]) | collate_places(places[rows])
+            states += self.encode(to_device(batch, device))[0]
+        return pad_sequence(states, batch_first=True), upload(collate_places(places)["weights"].log(), device)
+
     def prompt_for(self, language: str | None) -> list[int]:
         return self.vocabulary.tokens(Prompt(language, self.choice.task)) if language else self.prompt
 
-    def prompts(self, states: torch.Tensor, languages: Sequence[str | None]) -> torch.Tensor:
-        prompts, tokens = super().prompts(states, languages), list(self.vocabulary.languages.values())
-        if (
-            tokens
-            and not self.choice.language
-            and (rows := [n for n, own in enumerate(languages) if not own])
-        ):
-            prompts[rows, 1] = prompts.new_tensor(tokens)[self.vocabulary.likelihoods(states[rows]).argmax(1)]
+    def prompts(self, steps: TreeSteps, languages: Sequence[str | None]) -> torch.Tensor:
+        prompts, tokens = super().prompts(steps, languages), list(self.vocabulary.languages.values())
+        if rows := self.rows_to_detect(languages):
+            likeliest = self.vocabulary.likelihoods(steps, len(languages))[rows].argmax(1)
+            prompts[rows, 1] = prompts.new_tensor(tokens)[likeliest]
         return prompts
 
+    def rows_to_detect(self, languages: Sequence[str | None]) -> list[int]:
+        is_open = self.vocabulary.languages and not self.choice.language
+        return [row for row, own in enumerate(languages) if is_open and not own]
+
     def generate(
-        self, batch: Batch, states: torch.Tensor, prompts: torch.Tensor, decode: Search, **options: Any
+        self, frames: Sequence[int], steps: TreeSteps, prompts: torch.Tensor, decode: Search, **options: Any
     ) -> list[list[Hypothesis]]:
         if self.previous:
             prompts = torch.cat([prompts.new_tensor(self.previous).expand(len(prompts), -1), prompts], 1)
         options |= {key: getattr(self.network.generation_config, key) or None for key in _SUPPRESSION}
-        return super().generate(batch, states, prompts, decode, **options)
+        return super().generate(frames, steps, prompts, decode, **options)
 
     def save(self, folder: Path, decode: Search) -> None:
         model, vocabulary = self.network, self.vocabulary

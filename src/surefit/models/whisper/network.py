@@ -1,7 +1,7 @@
 """Whisper's forward pass, without paying for 30 seconds on a clip of three.
 
 Whisper pads every clip to 30 s and attends to the padding, so cutting the padding off would train a model
-that fails wherever else it is run. Instead, training may keep a random sample of the padding's positions,
+that fails wherever else it is run. Instead, a pass may keep a sample of the padding's positions,
 each counted in attention as often as the positions that it stands for. With all of them kept, this is
 exactly transformers' own pass.
 """
@@ -38,14 +38,18 @@ def log_mel(samples: NDArray[np.float32], extractor: Any) -> NDArray[np.float32]
     return ((np.maximum(levels, levels.max() - 8) + 4) / 4).astype(np.float32)
 
 
-def sample_places(frames: int, total: int, padding: int, rng: np.random.Generator) -> Places:
-    """Of `total` positions: the clip's, the last, and one from each of `padding` stretches between them."""
+def sample_places(frames: int, total: int, padding: int, rng: np.random.Generator | None) -> Places:
+    """Of `total` positions: the clip's, the last, and one from each of `padding` stretches between them.
+
+    Without an `rng`, that is the middle one.
+    """
     heard = frames // 2 + _KEPT_AFTER_SPEECH
     if heard + padding + 1 >= total:
         return Places(np.arange(total), np.ones(total, np.float32))
     inner = np.linspace(heard, total - 1, padding + 1).round().astype(np.int64)
     edges = np.concatenate([np.arange(heard), inner, [total]])
-    return Places(rng.integers(edges[:-1], edges[1:]), np.diff(edges).astype(np.float32))
+    chosen = rng.integers(edges[:-1], edges[1:]) if rng else (edges[:-1] + edges[1:] - 1) // 2
+    return Places(chosen, np.diff(edges).astype(np.float32))
 
 
 def collate_places(places: Sequence[Places]) -> Batch:

@@ -7,6 +7,7 @@ import torch
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 
 from surefit.data.text.languages import Language, matches
+from surefit.decoding.steps import TreeSteps
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,10 @@ class PromptTokens:
         choices = [self.languages[prompt.language or "en"], self.tasks[prompt.task]] if self.languages else []
         return [self.start, *choices, self.no_timestamps]
 
-    def likelihoods(self, states: torch.Tensor) -> torch.Tensor:
+    def likelihoods(self, steps: TreeSteps, clips: int) -> torch.Tensor:
         """How likely each of `languages` is, for each clip."""
-        start = torch.full((len(states), 1), self.start, device=states.device)
-        hidden = self._model.get_decoder()(input_ids=start, encoder_hidden_states=states, use_cache=False)
-        rows = self._model.get_output_embeddings().weight[list(self.languages.values())]
-        return (hidden.last_hidden_state[:, 0] @ rows.T).float().softmax(1)
+        logits = steps.only(slice(None)).start(torch.full((clips, 1), self.start, device=self._model.device))
+        return logits[:, 0, list(self.languages.values())].float().softmax(1)
 
     def trained_prompt(self) -> Prompt | None:
         """As the model's generation config has it."""

@@ -1,6 +1,6 @@
 """From frames to instances: in one look at a whole frame, or in two at a large one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from surefit.models.pose.detector import Detections, Detector
 from surefit.models.pose.loading import Crops, PoseConfig
 from surefit.models.pose.network import Maps, PoseNetwork
 from surefit.models.pose.sizes import CELL, OVERVIEW_LENGTH
-from surefit.predictor import groups_of
+from surefit.predictor import device_of, groups_of
 from surefit.tasks.pose.geometry import Affine, fitting, placing, resized, size_of, warp
 from surefit.tasks.pose.settings import DetectionSettings
 
@@ -66,8 +66,12 @@ class Finder:
         decode: DetectionSettings,
         usual_score: float | None = None,
         batch_scale: int = 1,
+        exported: Callable[[torch.Tensor, int], Detections] | None = None,
     ) -> None:
-        """`usual_score` is the lowest that is reported, unless `decode` says otherwise."""
+        """`usual_score` is the lowest that is reported, unless `decode` says otherwise.
+
+        `exported` detects so many objects in some images, in place of a network without weights.
+        """
         usual_score = usual_min_score(config) if usual_score is None else usual_score
         self._network, self._config, self._decode = network, config, decode
         self._least = usual_score if decode.min_score is None else decode.min_score
@@ -79,6 +83,7 @@ class Finder:
         )
         """How many there are, or 0 if that is not known."""
         self._detector = cache(lambda most: Detector(network, config, most, decode.max_overlap))
+        self._detect = exported or (lambda images, most: self._detector(most)(images))
         self._most = 1 if self.animals == len(classes) == 1 else decode.max_objects
 
     @property
@@ -130,10 +135,10 @@ class Finder:
 
     def _look(self, views: Iterable[tuple[Pixels, Affine]], most: int) -> Iterator[Found]:
         """What each view shows, in the pixels that it was taken from. Only a few are in memory at once."""
-        side, device = self._config.image_size, next(self._network.parameters()).device
+        side, device = self._config.image_size, device_of(self._network)
         for group in groups_of(views, self.frames_per_pass):
             squares = np.stack([warp(pixels, affine, (side, side)) for pixels, affine in group])
-            found = _on_host(self._detector(most)(as_input(upload(torch.from_numpy(squares), device))))
+            found = _on_host(self._detect(as_input(upload(torch.from_numpy(squares), device)), most))
             yield from (each.mapped_back(affine) for each, (_, affine) in zip(found, group, strict=True))
 
     def _look_closely(self, frames: Sequence[Pixels], centres: Sequence[Floats], crops: Crops) -> list[Found]:

@@ -6,10 +6,12 @@ from dataclasses import asdict
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch.nn.functional import interpolate
 
+from surefit.core.exports import Export
 from surefit.core.extras import has_extra, require_extra
 from surefit.core.outputs import OutputFolder
 from surefit.core.prefetch import ahead
@@ -20,7 +22,8 @@ from surefit.decoding.tracking import Tracker, smoothed
 from surefit.media.image import Pixels, Size
 from surefit.media.video import VideoReader, is_video
 from surefit.models.pose.detector import Detections, Detector
-from surefit.models.pose.loading import open_model
+from surefit.models.pose.folding import fold_batch_norms
+from surefit.models.pose.loading import open_model, parse_pose_config
 from surefit.models.pose.network import PoseNetwork
 from surefit.predictor import Graph, Predictor, Request, Result, groups_of
 from surefit.tasks.pose.finder import Finder
@@ -29,6 +32,9 @@ from surefit.tasks.pose.geometry import GREY, size_of
 from surefit.tasks.pose.outputs import KINDS, PICTURES, Outputs
 from surefit.tasks.pose.settings import PoseSettings
 
+if TYPE_CHECKING:
+    from surefit.runtimes.onnx_pose import ExportedDetector
+
 _MOST_PIXELS_DRAWN, _LARGE_PICTURE_SIDE = 40_000_000, 4096
 _FRAMES_A_SEARCH = 30
 Timed = tuple[float, Pixels]
@@ -36,14 +42,24 @@ Timed = tuple[float, Pixels]
 
 class PosePredictor(Predictor[PoseSettings]):
     model: PoseNetwork
+    fixed_by_export = ("data.image_size", "decode.max_objects", "decode.max_overlap")
+    _exported: "ExportedDetector | None" = None
 
     def load(self, folder: Path) -> None:
         config, self.model = open_model(folder, self.settings.data.image_size)
+        fold_batch_norms(self.model.eval())
         self.config = with_zoom(config, self.settings.data.zoom)
+
+    def load_export(self, export: Export) -> None:
+        from surefit.runtimes.onnx_pose import ExportedDetector
+
+        self.config = with_zoom(parse_pose_config(export.card["config"]), self.settings.data.zoom)
+        self._exported = ExportedDetector(export.path)
 
     @property
     def finder(self) -> Finder:
-        return Finder(self.model, self.config, self.settings.decode, batch_scale=self.batch_scale)
+        """Made anew, since `decode` may be replaced between calls."""
+        return Finder(self.model, self.config, self.settings.decode, None, self.batch_scale, self._exported)
 
     def unused_keys(self) -> dict[str, str]:
         return {"data.langs": "pose has no languages"} | self.settings.decode.unused_keys()
@@ -70,6 +86,7 @@ class PosePredictor(Predictor[PoseSettings]):
                 "ranked_by": "scores",
                 **asdict(self.config.skeleton),
                 **looks,
+                "config": asdict(self.config),
             },
         )
 

@@ -24,7 +24,7 @@ _MARGIN = 0.3
 class Aligner:
     def __init__(self, predictor: CtcPredictor) -> None:
         self._predictor, self._reporter = predictor, predictor.reporter
-        self._network, self._vocabulary = predictor.recogniser.network, predictor.recogniser.vocabulary
+        self._network, self._vocabulary = predictor.network, predictor.vocabulary
 
     def align(self, recording: Recording, lines: Sequence[str]) -> tuple[list[Utterance | None], float]:
         """Each line's place in the file, or None if it was not spoken, and when the recording ends."""

@@ -59,6 +59,8 @@ def family_of(settings: AsrSettings, reporter: Reporter) -> Family:
     name, translating = settings.model.name or "tiny", settings.task == "st"
     if settings.decode.translator:
         return "cascade"
+    if name.lower().endswith(".onnx"):
+        return "ctc"
     if name in SIZES:
         return "ctc" if name == "tiny" and not translating else "transformer"
     if name.replace("_", "-").startswith("speech-transformer") and "/" not in name:

@@ -3,20 +3,25 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import torch
 
+from surefit.core.exports import Export
 from surefit.decoding.ctc import text_of, words_of
 from surefit.decoding.segments import Segment
 from surefit.media.subtitles import Timed, padded, word_groups
 from surefit.models.ctc.loading import open_recogniser
+from surefit.models.ctc.model import CtcModel
 from surefit.predictor import Graph
-from surefit.tasks.speech_to_text.language_model import CtcDecoder, Scores
+from surefit.tasks.speech_to_text.language_model import CtcDecoder, Scores, Speller
 from surefit.tasks.speech_to_text.predictor import ONE_LANGUAGE, UTTERANCE_SECONDS, SpeechPredictor
 from surefit.tasks.speech_to_text.settings import UNUSED_BY_CTC
 from surefit.tasks.speech_to_text.utterance import Utterance
+
+if TYPE_CHECKING:
+    from surefit.runtimes.onnx_ctc import ExportedRecogniser
 
 _LONGEST_CLIP = 30.0
 _MARGIN = 0.4
@@ -40,33 +45,49 @@ class Logits(torch.nn.Module):
 
 
 class CtcPredictor(SpeechPredictor):
+    fixed_by_export = ("data.langs",)
+    network: "CtcModel | ExportedRecogniser"
+
     def load(self, folder: Path) -> None:
-        self.recogniser = open_recogniser(folder, self.settings.language, self.reporter)
-        self._network, self._spellings = self.recogniser.network, self.recogniser.spellings
-        self.model, self.rate = self._network.model, self._network.rate
-        self._decoder = CtcDecoder.open(self.recogniser, folder, self.settings, self.reporter)
+        recogniser = open_recogniser(folder, self.settings.language, self.reporter)
+        self.network, self.model = recogniser.network, recogniser.network.model
+        self._has_adapters = bool(getattr(self.model.config, "adapter_attn_dim", None))
+        self._spell_with(recogniser, folder)
+
+    def load_export(self, export: Export) -> None:
+        from surefit.runtimes.onnx_ctc import ExportedRecogniser
+
+        self.network, self._has_adapters = ExportedRecogniser(export), False
+        self._spell_with(self.network, export.path)
+
+    def _spell_with(self, recogniser: Speller, folder: Path) -> None:
+        self.vocabulary, self._spellings, self.rate = (
+            recogniser.vocabulary,
+            recogniser.spellings,
+            self.network.rate,
+        )
+        self._decoder = CtcDecoder.open(recogniser, folder, self.settings, self.reporter)
 
     def unused_keys(self) -> dict[str, str]:
-        has_adapters = getattr(self._network.model.config, "adapter_attn_dim", None)
-        return UNUSED_BY_CTC | self._decoder.unused_keys() | ({} if has_adapters else ONE_LANGUAGE)
+        return UNUSED_BY_CTC | self._decoder.unused_keys() | ({} if self._has_adapters else ONE_LANGUAGE)
 
     def segment_lengths(self) -> tuple[float, float]:
         asked = self.settings.decode.segment_seconds
         return asked or UTTERANCE_SECONDS, asked or _LONGEST_CLIP
 
     def hear(self, segments: Sequence[Segment], languages: Sequence[str]) -> list[list[Utterance]]:
-        found = self._network.log_probabilities([segment.samples for segment in segments])
+        found = self.network.log_probabilities([segment.samples for segment in segments])
         return [list(self._utterances(*each)) for each in zip(segments, found, strict=True)]
 
     def _utterances(self, segment: Segment, scores: Scores) -> Iterator[Utterance]:
         """One, but for a clip that is heard whole and is longer than suits correcting."""
         labels, hop = (
             self._decoder.frame_labels(scores, self.settings.decode.lm_weight),
-            self._network.frame_seconds,
+            self.network.frame_seconds,
         )
         words = [Timed(*word.values()) for word in words_of(labels, self._spellings, hop)]
         chances = np.exp(scores[np.arange(len(labels)), labels])
-        is_written = labels != self.recogniser.vocabulary.blank
+        is_written = labels != self.vocabulary.blank
         seconds, usual = len(segment.samples) / self.rate, self.segment_lengths()[0]
         phrases = word_groups(words, usual) if seconds > usual + 1 else [words] if words else []
         for phrase, (text, start, end) in zip(phrases, padded(phrases, 0, seconds, _MARGIN), strict=True):
@@ -76,7 +97,7 @@ class CtcPredictor(SpeechPredictor):
             yield Utterance(text, start, end, phrase, confidence).later_by(segment.start)
 
     def graph(self) -> Graph:
-        network, rng = self._network, np.random.default_rng(0)
+        network, rng = cast(CtcModel, self.network), np.random.default_rng(0)
         network.model.set_attn_implementation("eager")  # The conformers' fused attention does not convert.
 
         def example(clips: int, seconds: float) -> tuple[torch.Tensor]:
@@ -91,5 +112,11 @@ class CtcPredictor(SpeechPredictor):
             {name: {0: "batch", 1: length}},
             ["logits"],
             [example(*shape) for shape in _EXAMPLES],
-            {"sample_rate": network.rate, "spellings": self._spellings},
+            {
+                "sample_rate": network.rate,
+                "spellings": self._spellings,
+                "frame_seconds": network.frame_seconds,
+                "fewest_samples": int(np.searchsorted(network.frames(np.arange(network.rate)), 1)),
+                "features": network.features,
+            },
         )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from surefit.decoding.arpa import read_arpa
 from surefit.decoding.ctc import Labels, best_path, text_of
 from surefit.decoding.ctc_beam import BeamSearch, Weights
 from surefit.decoding.ngram import NGram, learn
-from surefit.models.ctc.loading import Recogniser
+from surefit.models.ctc.vocabulary import Vocabulary
 from surefit.models.pretrained import reading_model
 from surefit.tasks.speech_to_text.settings import AsrSettings
 
@@ -27,9 +28,17 @@ Scores = NDArray[np.float32]
 """Log-probabilities, by frame and label."""
 
 
+class Speller(Protocol):
+    @property
+    def vocabulary(self) -> Vocabulary: ...
+
+    @property
+    def spellings(self) -> list[str]: ...
+
+
 class CtcDecoder:
     def __init__(
-        self, recogniser: Recogniser, model: NGram | None = None, weights: Weights | None = None
+        self, recogniser: Speller, model: NGram | None = None, weights: Weights | None = None
     ) -> None:
         self._spellings, self._blank = recogniser.spellings, recogniser.vocabulary.blank
         self.search = BeamSearch(model, self._spellings, self._blank) if model else None
@@ -37,7 +46,7 @@ class CtcDecoder:
 
     @classmethod
     def open(
-        cls, recogniser: Recogniser, folder: Path, settings: AsrSettings, reporter: Reporter
+        cls, recogniser: Speller, folder: Path, settings: AsrSettings, reporter: Reporter
     ) -> "CtcDecoder":
         """With the language model that decode.lm names, or else the one in the model's folder, if any."""
         if (name := settings.decode.lm) and name != "none":

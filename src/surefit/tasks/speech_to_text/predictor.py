@@ -5,11 +5,12 @@ from abc import abstractmethod
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, cast
 
 from surefit.core.outputs import OutputFolder
+from surefit.core.prefetch import ahead
 from surefit.core.problems import Problem, SurefitError, refuse, warning
 from surefit.core.resolve import unused_settings
 from surefit.core.units import counted
@@ -32,6 +33,7 @@ from surefit.tasks.speech_to_text.utterance import Utterance, joined, transcript
 ONE_LANGUAGE = {"data.langs": "this model is not told the language"}
 UTTERANCE_SECONDS = 10.0
 _LOOPS_NAMED = 10
+_SEGMENTS_AHEAD = 4
 
 
 @dataclass
@@ -196,7 +198,7 @@ class SpeechPredictor(Predictor[AsrSettings]):
         return find_utterances(blocks, self.rate, usual, longest)
 
     def _heard(self, jobs: Iterable[_Job]) -> Iterator[_Job]:
-        """In order. A batch may hold the segments of several jobs."""
+        """In order. A batch may hold the segments of several jobs. A thread reads and cuts the next ones."""
         waiting: deque[_Job] = deque()
         batch: list[tuple[_Job, Segment]] = []
 
@@ -210,15 +212,19 @@ class SpeechPredictor(Predictor[AsrSettings]):
                 job.utterances += utterances
             batch.clear()
 
-        for job in jobs:
-            for segment in _noting_failure(job):
-                batch.append((job, segment))
-                job.has_segments = True
-                if len(batch) >= self.segments_at_once * self.batch_scale:
-                    hear()
-            waiting.append(job)
-            while waiting and not (batch and batch[0][0] is waiting[0]):
-                yield waiting.popleft()
+        size = self.segments_at_once * self.batch_scale
+        pieces = ((job, segment) for job in jobs for segment in chain(_noting_failure(job), [None]))
+        with ahead(pieces, max(size, _SEGMENTS_AHEAD)) as ready:
+            for job, segment in ready:
+                if segment:
+                    batch.append((job, segment))
+                    job.has_segments = True
+                    if len(batch) >= size:
+                        hear()
+                else:
+                    waiting.append(job)
+                while waiting and not (batch and batch[0][0] is waiting[0]):
+                    yield waiting.popleft()
         hear()
         yield from waiting
 

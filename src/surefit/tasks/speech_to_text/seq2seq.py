@@ -17,6 +17,7 @@ from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.speech import Clip, SpeechCorpus, check_pace
 from surefit.decoding import Search
+from surefit.decoding.steps import TreeSteps
 from surefit.media.audio import resample
 from surefit.models import Batch, LossSums
 from surefit.models.pretrained import has_dropout
@@ -195,10 +196,11 @@ class SpeechSeq2SeqTask(SpeechTrainTask[Example], Generic[ModelT]):
 
     def evaluate(self, batch: Batch) -> tuple[LossSums, list[Any]]:
         states, mask = self.seq2seq.encode(batch)
-        prompts = self.seq2seq.prompts(states, batch["languages"])
+        steps = TreeSteps(self.model, states, mask)
+        prompts = self.seq2seq.prompts(steps, batch["languages"])
         batch["decoder_input_ids"][:, : prompts.shape[1]] = prompts
         decode = self.decode.greedy() if self._rambles else self.decode
-        found = self.seq2seq.generate(batch, states, prompts, decode)
+        found = self.seq2seq.generate(batch["frames"], steps, prompts, decode)
         texts = ((self.seq2seq.spell(best.tokens), best.truncated) for best, *_ in found)
         return self._losses(batch, states, mask), [Truncated(text) if cut else text for text, cut in texts]
 

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from surefit.decoding.beam import Hypothesis
+from surefit.core.exports import Export
+from surefit.core.hub import without_weights
+from surefit.data.plan import micro_batches
 from surefit.decoding.repeats import before_the_loop, find_loop
 from surefit.decoding.segments import Segment, sounding
-from surefit.decoding.word_times import reread, token_times, word_spans
-from surefit.kernels.upload import to_device
+from surefit.decoding.word_times import word_spans
 from surefit.media.subtitles import Timed
+from surefit.models.seq2seq.speech import SpeechInput, Transcription
+from surefit.models.whisper.model import Whisper
 from surefit.tasks.seq2seq_settings import unused_by_search
 from surefit.tasks.speech_to_text.predictor import ONE_LANGUAGE, UTTERANCE_SECONDS, SpeechPredictor
 from surefit.tasks.speech_to_text.prompts import (
@@ -22,21 +25,35 @@ from surefit.tasks.speech_to_text.prompts import (
     unheeded_language,
     unused_by_prompt,
 )
+from surefit.tasks.speech_to_text.settings import WHISPER_PADDING
 from surefit.tasks.speech_to_text.utterance import Utterance
+
+_CACHE_BYTES = 600_000_000
+"""For the keys and values of a batch's clips, which every step of the search reads."""
 
 
 class Seq2SeqPredictor(SpeechPredictor):
-    segments_at_once = 4
+    segments_at_once = 48
 
     def load(self, folder: Path) -> None:
         self.seq2seq = open_seq2seq(folder, self.settings, self.reporter)
         self.model, self.rate = self.seq2seq.network, self.seq2seq.rate
         self._unheeded: set[str] = set()
+        self._transcribe = self.seq2seq.transcribe
+
+    def load_export(self, export: Export) -> None:
+        from surefit.runtimes.ct2_whisper import ExportedWhisper
+
+        with without_weights():
+            self.load(export.original)
+        self._transcribe = ExportedWhisper(export.path, cast(Whisper, self.seq2seq)).transcribe
 
     def unused_keys(self) -> dict[str, str]:
         decode = self.settings.decode.search(self.seq2seq.usual_beam)
         has_tags = len(self.seq2seq.prompt) > 1
-        return unused_by_search(decode) | unused_by_prompt(self.seq2seq) | ({} if has_tags else ONE_LANGUAGE)
+        unused = {"data.whisper_padding": "CTranslate2 takes all of it"} if self.export else {}
+        unused |= {} if has_tags else ONE_LANGUAGE
+        return unused_by_search(decode) | unused_by_prompt(self.seq2seq) | unused
 
     def segment_lengths(self) -> tuple[float, float]:
         model, asked = self.seq2seq, self.settings.decode.segment_seconds
@@ -50,31 +67,44 @@ class Seq2SeqPredictor(SpeechPredictor):
             if problem := unheeded_language(model, self.settings, language, "the table"):
                 self.reporter.problem(problem)
         set_expected_text(model, self.settings, self.reporter)
-        batch = to_device(
-            model.collate([model.normalise(model.log_mel(each.samples)) for each in segments]), self.device
-        )
-        states, _ = model.encode(batch)
-        prompts = model.prompts(states, [row_language(model, self.settings, each) for each in languages])
-        found = zip(
-            segments, model.generate(batch, states, prompts, decode), states, prompts.tolist(), strict=True
-        )
-        return [list(self._utterances(*each)) for each in found]
+        clips = [
+            SpeechInput(each.samples, row_language(model, self.settings, language), self._padding(each))
+            for each, language in zip(segments, languages, strict=True)
+        ]
+        order, heard = sorted(range(len(clips)), key=lambda at: -len(clips[at].samples)), {}
+        for part in micro_batches([model.state_count(clips[at]) for at in order], self._states_at_once):
+            for at, found in zip(
+                order[part], self._transcribe([clips[at] for at in order[part]], decode), strict=True
+            ):
+                heard[at] = list(self._utterances(segments[at], found))
+                self.reporter.advance(0)
+            del found  # It holds the batch's keys and values.
+        return [heard[at] for at in range(len(clips))]
 
-    def _utterances(
-        self, segment: Segment, outputs: list[Hypothesis], states: torch.Tensor, prompt: list[int]
-    ) -> Iterator[Utterance]:
-        model, best, seconds = self.seq2seq, outputs[0], len(segment.samples) / self.rate
+    def _padding(self, segment: Segment) -> float:
+        """A clip that is heard whole gets what any other program would give for it."""
+        if segment.is_part or "data.whisper_padding" in self.settings.given:
+            return self.settings.data.whisper_padding or WHISPER_PADDING
+        return self.seq2seq.window
+
+    @property
+    def _states_at_once(self) -> float:
+        """Each step reads the weights too, so a large model needs as large a batch to repay that."""
+        config, weights = self.seq2seq.network.config, self.seq2seq.network.num_parameters()
+        return max(_CACHE_BYTES * self.batch_scale, 2 * weights) / (
+            8 * config.decoder_layers * config.d_model
+        )
+
+    def _utterances(self, segment: Segment, found: Transcription) -> Iterator[Utterance]:
+        model, outputs, best = self.seq2seq, found.outputs, found.outputs[0]
         # In an utterance that the detector found, a loop that only the limit ended is cut to its first round.
         was_found = segment.start and self.settings.decode.find_speech is not False
         tokens = before_the_loop(best.tokens) if best.truncated and was_found else best.tokens
         if not (text := model.spell(tokens)):
             yield from [Utterance("", *segment.speech, [], 0.0, True)] if best.truncated else ()
             return
-        heard = max(min(round(seconds / model.seconds_per_state), len(states)), 1)
-        attention, confidence = reread(
-            model.network, prompt, tokens, states if model.attends_to_padding else states[:heard]
-        )
-        words = [] if self.settings.task == "st" else self._timed_words(segment, attention[:, :heard], tokens)
+        times, confidence = found.align(tokens)
+        words = [] if self.settings.task == "st" else self._timed_words(segment, times, tokens)
         loop = find_loop(model.spell(best.tokens)) or (model.spell(best.tokens[len(tokens) :])[:40] or None)
         more = (
             {"nbest": [each.to_json(model.spell(each.tokens)) for each in outputs]}
@@ -83,10 +113,8 @@ class Seq2SeqPredictor(SpeechPredictor):
         )
         yield Utterance(text, *segment.speech, words, confidence, best.truncated, loop, more)
 
-    def _timed_words(
-        self, segment: Segment, attention: NDArray[np.float32], tokens: list[int]
-    ) -> list[Timed]:
-        model, times = self.seq2seq, token_times(attention, len(segment.samples) / self.rate)
+    def _timed_words(self, segment: Segment, times: NDArray[np.float64], tokens: list[int]) -> list[Timed]:
+        model = self.seq2seq
         spans = word_spans(model.tokenizer.convert_ids_to_tokens(tokens))
         timed = sounding(segment, self.rate, [(times[first], times[stop]) for first, stop in spans])
         texts = (model.spell(tokens[first:stop]) for first, stop in spans)

@@ -53,7 +53,7 @@ class AsrDataSettings(SpeechDataSettings):
     cache_gb: Annotated[NonNegative, FREE] = 20.0
     """The most disk space, in gigabytes, for features that later epochs would otherwise compute again."""
     whisper_padding: Annotated[float, Field(ge=0.1, le=30)] | None = None
-    """Whisper: seconds of each clip's padding to sample in training. Default: 2.5; 30 if not augmenting."""
+    """Whisper: seconds of padding to sample; 30 is exact. Default: 2.5 in training and in long recordings."""
     timestamps: Share | None = None
     """Whisper: the share of examples that teach timestamps, for other programs. Default: 0.5."""
     text: Annotated[str | None, IS_PATH, FREE] = None
@@ -119,7 +119,7 @@ class AsrSettings(Settings):
         *(f"data.{name}" for name in ("max_seconds", "*tier", "columns")),
         *("model.language", "text.*", "loss.*"),
     )
-    PREDICT_KEYS = ("decode.*", "model.language", "data.tier", "data.columns")
+    PREDICT_KEYS = ("decode.*", "model.language", "data.tier", "data.columns", "data.whisper_padding")
     FORMAT_1_DEFAULTS = {  # noqa: RUF012
         "model.dropout_scale": 1.0,
         "data.time_mask": 0.05,
@@ -136,6 +136,7 @@ class AsrSettings(Settings):
         return normalise(transcript, text.lowercase, text.punctuation, text.keep, self.language)
 
 
+WHISPER_PADDING = 2.5
 FOR_CTC = (
     "data.time_mask",
     "data.distort",

@@ -18,6 +18,7 @@ from surefit.core.problems import SurefitError, refuse
 from surefit.core.units import counted
 from surefit.data.corpus import Ids
 from surefit.data.speech import Clip, SpeechCorpus
+from surefit.decoding.steps import TreeSteps
 from surefit.models import Batch, LossSums
 from surefit.models.footprint import Footprint
 from surefit.models.lora import add_lora
@@ -33,6 +34,7 @@ from surefit.tasks.speech_to_text.augment import spec_augment
 from surefit.tasks.speech_to_text.long_form import Said, long_window, timestamped_clip
 from surefit.tasks.speech_to_text.prompts import row_language, steer_whisper
 from surefit.tasks.speech_to_text.seq2seq import SMOOTHING, Example, SpeechSeq2SeqTask, usual_tokens
+from surefit.tasks.speech_to_text.settings import WHISPER_PADDING
 
 _CLIPS_TO_TELL_THE_LANGUAGE = 8
 _TIMESTAMPED, _WINDOWS_AMONG_TIMESTAMPED = 0.5, 0.2
@@ -94,7 +96,9 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
             reason = "from --langs, the corpus or the model"
             self.choices.explain("model.language", whisper.choice.language, reason)
         if self.settings.data.augment:
-            self._padding_seconds = self.auto("data.whisper_padding", 2.5, "a sample of it is far quicker")
+            self._padding_seconds = self.auto(
+                "data.whisper_padding", WHISPER_PADDING, "a sample of it is far quicker"
+            )
         else:
             key, reason = "data.whisper_padding", "all of it, as data.augment is false"
             self._padding_seconds = self.choices.auto(key, whisper.window, reason, again=True)
@@ -132,7 +136,8 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
                 with suppress(SurefitError):  # Training will name the clip.
                     batch = whisper.collate([whisper.log_mel(train.audio(row, self.rate))])
                     batch["features"] = batch["features"].to(self.device)
-                    total += whisper.vocabulary.likelihoods(whisper.encode(batch)[0])[0].cpu()
+                    steps = TreeSteps(self.model, *whisper.encode(batch))
+                    total += whisper.vocabulary.likelihoods(steps, 1)[0].cpu()
                 self.reporter.advance()
             code = list(whisper.vocabulary.languages)[int(total.argmax())]
             (entry / "code").write_text(code, encoding="utf-8")

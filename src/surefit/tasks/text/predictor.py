@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
+from surefit.core.exports import Export
 from surefit.core.files import writing
+from surefit.core.hub import without_weights
 from surefit.core.outputs import OutputFolder
 from surefit.core.problems import SurefitError, refuse, warning
 from surefit.core.units import counted
@@ -28,6 +30,9 @@ from surefit.tasks.text.paragraphs import Paragraphs, Translation
 from surefit.tasks.text.settings import DenoiseSettings, TextSettings, TranslateSettings
 from surefit.tasks.text.translator import Translator
 
+if TYPE_CHECKING:
+    from surefit.runtimes.ct2_text import ExportedTranslator
+
 SettingsT = TypeVar("SettingsT", bound=TextSettings)
 
 _ANY_MASK = re.compile(r"\s*(?:<mask>|\[MASK\]|<extra_id_\d+>)")
@@ -36,6 +41,7 @@ _SEGMENTS_AT_ONCE = 512
 
 class TextPredictor(Predictor[SettingsT]):
     reads_lines = True
+    _exported: "ExportedTranslator | None" = None
 
     def load(self, folder: Path) -> None:
         self.languages = Languages(self.settings)
@@ -43,13 +49,26 @@ class TextPredictor(Predictor[SettingsT]):
         self.model = self.text.network
         self._prefixes = dict.fromkeys(self.languages.directions, "")
 
+    def load_export(self, export: Export) -> None:
+        from surefit.runtimes.ct2_text import ExportedTranslator
+
+        with without_weights():
+            self.load(export.original)
+        self._exported = ExportedTranslator(export.path, self.text.processor.end, self.text.processor.pad)
+
     def unused_keys(self) -> dict[str, str]:
         return self.languages.unused_keys(self.settings)
 
     def translator(self, direction: Direction) -> Translator:
         decode = self.settings.decode.search()
         return Translator(
-            self.text, direction, self._prefixes[direction], decode, self.batch_scale, self.reporter
+            self.text,
+            direction,
+            self._prefixes[direction],
+            decode,
+            self.batch_scale,
+            self.reporter,
+            self._exported,
         )
 
     @abstractmethod

@@ -136,7 +136,8 @@ class Translate(TextTask[TranslateSettings]):
         # Random weights ramble on to the limit, and a beam would take minutes to find that out.
         decode = self.settings.decode.search()
         decode = decode.greedy() if self.untrained and self.settings.model.name in SIZES else decode
-        found = self.text.generate(states, batch["mask"], batch["prompts"], decode)
+        limits = self.text.limits(batch["mask"].sum(1).tolist(), decode)
+        found = self.text.generate(states, batch["mask"], batch["prompts"], limits, decode)
         outputs: list[Any] = [Truncated(best.tokens) if best.truncated else best.tokens for best, *_ in found]
         for direction in self.directions:
             own = {

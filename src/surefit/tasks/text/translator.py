@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import torch
+from typing import TYPE_CHECKING
 
 from surefit.core.reporter import Reporter
 from surefit.data.plan import micro_batches
@@ -15,6 +14,9 @@ from surefit.decoding.beam import Hypothesis
 from surefit.models.text.model import TextModel
 from surefit.predictor import Result
 from surefit.tasks.text.paragraphs import Paragraphs
+
+if TYPE_CHECKING:
+    from surefit.runtimes.ct2_text import ExportedTranslator
 
 _TOKENS_AT_ONCE = 4096
 _MOST_BYTES_A_TOKEN = 50
@@ -28,6 +30,8 @@ class Translator:
     decode: Search
     batch_scale: int
     reporter: Reporter
+    exported: "ExportedTranslator | None" = None
+    """What searches, if the model has no weights."""
 
     @property
     def room(self) -> int:
@@ -64,7 +68,7 @@ class Translator:
         ]
 
     def search(self, inputs: Sequence[list[int]]) -> list[list[Hypothesis]]:
-        model, device = self.model, self.model.network.device
+        model, search = self.model, (self.exported or self.model).search
         frame, target = model.processor.frames(self.direction)
         sources = [frame.around(tokens, model.longest) for tokens in inputs]
         order, found = (
@@ -73,19 +77,10 @@ class Translator:
         )
         budget = _TOKENS_AT_ONCE * math.sqrt(self.batch_scale) / max(self.decode.beam, self.decode.nbest)
         for part in micro_batches([len(sources[at]) for at in order], budget) if order else ():
-            rows, mask = (
-                tensor.to(device)
-                for tensor in model.pad_sources([sources[at] for at in order[part]]).values()
-            )
-            prompts = torch.tensor([target.before] * len(rows), device=device)
-            found.update(
-                zip(
-                    order[part],
-                    model.generate(model.encode(rows, mask), mask, prompts, self.decode),
-                    strict=True,
-                )
-            )
-            self.reporter.advance(len(rows))
+            batch = [sources[at] for at in order[part]]
+            limits = model.limits(list(map(len, batch)), self.decode)
+            found.update(zip(order[part], search(batch, target.before, limits, self.decode), strict=True))
+            self.reporter.advance(len(batch))
         return [found[at] for at in range(len(sources))]
 
     def fits(self, text: str) -> bool:

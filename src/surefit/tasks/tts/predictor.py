@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 
+from surefit.core.exports import Export
 from surefit.core.files import writing
 from surefit.core.outputs import OutputFolder
 from surefit.core.problems import SurefitError
@@ -13,13 +14,14 @@ from surefit.media.audio import write_wav
 from surefit.models.tts.voice import Voice
 from surefit.predictor import Graph, Predictor, Request, Result
 from surefit.tasks.tts.graphs import graph_of
-from surefit.tasks.tts.loading import chosen_vocoder, load_voice, unused_by
+from surefit.tasks.tts.loading import as_asked, chosen_vocoder, load_voice, unused_by
 from surefit.tasks.tts.settings import TtsSettings
-from surefit.tasks.tts.synthesis import Synthesiser, synthesiser_for
+from surefit.tasks.tts.synthesis import ExportSynthesiser, Synthesiser, synthesiser_for
 
 
 class VoicePredictor(Predictor[TtsSettings]):
     reads_lines = True
+    fixed_by_export = ("decode.contrast", "decode.vocoder")
 
     def load(self, folder: Path) -> None:
         self.voice, weights = load_voice(str(folder), self.settings, self.reporter)
@@ -31,8 +33,20 @@ class VoicePredictor(Predictor[TtsSettings]):
             self._vocoder.check(self.voice.mel, self.reporter)
         self.synthesiser.chosen_speaker()
 
+    def load_export(self, export: Export) -> None:
+        from surefit.runtimes.onnx_voice import ExportedVoice
+
+        self._exported = ExportedVoice(export, self.settings.run.seed)
+        voice = as_asked(self._exported.voice, self.settings)
+        # The export has this setting in its voice's pace too.
+        speed = voice.delivery.speed / export.card["settings"]["decode.speed"]
+        self.voice = replace(voice, delivery=replace(voice.delivery, speed=speed))
+        self.synthesiser.chosen_speaker()
+
     @property
     def synthesiser(self) -> Synthesiser:
+        if self.export:
+            return ExportSynthesiser(self.voice, self._exported, self.settings, self.reporter)
         return synthesiser_for(self.voice, self.model, self._vocoder, self.settings, self.reporter)
 
     def unused_keys(self) -> dict[str, str]:

@@ -146,6 +146,22 @@ class VitsSynthesiser(Synthesiser):
         return self._model.generate(ids, speaker, self.delivery, self._seed).nan_to_num().cpu().numpy()
 
 
+class ExportSynthesiser(Synthesiser):
+    """Its model is an `ExportedVoice`."""
+
+    def __init__(self, voice: Voice, model: Any, settings: TtsSettings, reporter: Reporter) -> None:
+        super().__init__(voice, model, settings, reporter)
+        family = VitsSynthesiser if isinstance(voice, VitsVoice) else GlowSynthesiser
+        self._pause_seconds, self._names_marks = family._pause_seconds, family._names_marks
+
+    @property
+    def _device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def _sound(self, ids: list[int], speaker: int) -> Samples:
+        return self._model.sound(ids, speaker, self.delivery)
+
+
 def synthesiser_for(
     voice: Voice, model: Any, vocoder: Vocoder | None, settings: TtsSettings, reporter: Reporter
 ) -> Synthesiser:
