@@ -6,27 +6,9 @@ from surefit.core.problems import SurefitError
 from surefit.core.version import __version__
 
 if TYPE_CHECKING:
-    from surefit.verbs import (
-        align,
-        audit,
-        check,
-        compare,
-        demo,
-        doctor,
-        evaluate,
-        explain,
-        export,
-        import_job,
-        load,
-        predict,
-        report,
-        status,
-        stop,
-        suggest,
-        train,
-    )
+    from surefit.verbs import *  # noqa: F403
 
-__all__ = [
+__all__ = [  # noqa: F405
     "SurefitError",
     "__version__",
     "align",
