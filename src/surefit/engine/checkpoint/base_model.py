@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from surefit.core.model_folder import CARD, damaged_files, fingerprint, locate_model
-from surefit.core.piper_voices import is_piper_voice, locate_piper_voice
-from surefit.core.problems import SurefitError, refuse
+from surefit.core.model_folder import CARD, damaged_files, fingerprint
+from surefit.core.problems import refuse
+from surefit.core.published_models import is_available
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import flatten, model_keys
 from surefit.core.run_folder import RunFolder, RunRecord
@@ -35,7 +35,7 @@ def model_to_build(name: str, run: RunFolder, began: RunRecord, reporter: Report
         found = fingerprint(name)
         is_there = found is not None and found == began.models.get(_BASE, found)
     else:
-        is_there = not ("/" in name or is_piper_voice(name)) or _can_be_fetched(name, reporter)
+        is_there = is_available(name, reporter)
     if is_there or not (run.model / CARD).is_file():
         return name
     if damaged_files(run.model) or not (run.saved_steps() or run.read(run.summary).get("status") == "done"):
@@ -45,11 +45,3 @@ def model_to_build(name: str, run: RunFolder, began: RunRecord, reporter: Report
         )
     reporter.note(f"{name} is gone or has changed. The run holds all that it needs to go on without it.")
     return str(run.model.absolute())
-
-
-def _can_be_fetched(name: str, reporter: Reporter) -> bool:
-    try:
-        (locate_piper_voice if is_piper_voice(name) else locate_model)(name, reporter)
-    except SurefitError:
-        return False
-    return True
