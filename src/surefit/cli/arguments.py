@@ -16,6 +16,7 @@ def argument(form: str, help: str) -> Any:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+Data = Annotated[str, flag("--data", "PATH", "Labelled data.")]
 Langs = Annotated[str | None, flag("--langs", "CODES", "Languages, as in hi,kn or en-de.")]
 BatchSize = Annotated[str | None, flag("--batch-size", "N", "Examples per batch, over all processes.")]
 Device = Annotated[str | None, flag("--device", "NAME", "auto, cpu, mps, cuda or cuda:1,3.")]

@@ -9,18 +9,20 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from surefit.cli.align import align
+from surefit.cli.audit import audit
+from surefit.cli.compare import compare
 from surefit.cli.demo import demo
 from surefit.cli.doctor import doctor
 from surefit.cli.evaluate import evaluate
 from surefit.cli.explain import explain
 from surefit.cli.export import export
 from surefit.cli.import_job import import_job
-from surefit.cli.loop import audit, compare, suggest
 from surefit.cli.predict import predict
 from surefit.cli.report import report
 from surefit.cli.running import REFUSED, console_for
 from surefit.cli.serve import serve
 from surefit.cli.status import status, stop
+from surefit.cli.suggest import suggest
 from surefit.cli.train import train_or_check
 from surefit.core.problems import nearest, refuse
 from surefit.core.version import __version__
