@@ -5,8 +5,7 @@ from typing import Any
 from surefit.api.settings import Keys, Source, overrides, training_settings
 from surefit.core.problems import SurefitError
 from surefit.core.settings import Settings
-from surefit.launch.node import FAILED, REFUSED
-from surefit.launch.signals import INTERRUPTED
+from surefit.launch.exit_codes import FAILED, INTERRUPTED, REFUSED
 from surefit.launch.supervise import supervise
 from surefit.reporting.console import Console
 

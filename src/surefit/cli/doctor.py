@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from surefit.cli.arguments import Json
-from surefit.cli.running import REFUSED, console_for, print_line
+from surefit.cli.running import console_for, print_line
 from surefit.core.files import to_json
+from surefit.launch.exit_codes import REFUSED
 from surefit.reporting.wording import lines_for, printable
 
 

@@ -19,13 +19,14 @@ from surefit.cli.export import export
 from surefit.cli.import_job import import_job
 from surefit.cli.predict import predict
 from surefit.cli.report import report
-from surefit.cli.running import REFUSED, console_for
+from surefit.cli.running import console_for
 from surefit.cli.serve import serve
 from surefit.cli.status import status, stop
 from surefit.cli.suggest import suggest
 from surefit.cli.train import train_or_check
 from surefit.core.problems import nearest, refuse
 from surefit.core.version import __version__
+from surefit.launch.exit_codes import FAILED, INTERRUPTED, REFUSED
 
 _FOREIGN_FLAGS = {
     "--gpus": "--procs",
@@ -83,7 +84,7 @@ def main() -> NoReturn:
     except usage_error as error:
         code = _misuse(error, "--json" in arguments)
     except (typer.Abort, KeyboardInterrupt):
-        code = 130
+        code = INTERRUPTED
     except Exception as error:
         code = _crashed(error)
     for stream in (sys.stdout, sys.stderr):
@@ -107,7 +108,7 @@ def _crashed(error: Exception) -> int:
         text, f"{type(error).__name__}: {first_line(error)}", "If it recurs, please report it."
     )
     sys.stderr.write(f"{text}error: {printable(cause)}\n  fix: {printable(fix)}\n")
-    return 1
+    return FAILED
 
 
 def _misuse(error: Any, json: bool) -> int:

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from surefit.cli.arguments import Device, Json, Langs, Model, Precision, argument, flag
-from surefit.cli.running import REFUSED, console_for, print_line, split_keys, writing_to_standard_output
+from surefit.cli.running import console_for, print_line, split_keys, writing_to_standard_output
 from surefit.core.files import to_json
 from surefit.core.problems import refuse
 from surefit.core.units import counted
+from surefit.launch.exit_codes import REFUSED
 from surefit.reporting.console import Console
 from surefit.reporting.wording import printable
 

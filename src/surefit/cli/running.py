@@ -10,9 +10,8 @@ import typer
 
 from surefit.core.files import to_json
 from surefit.core.problems import Problem, SurefitError, first_line, refuse, verdict
+from surefit.launch.exit_codes import REFUSED
 from surefit.reporting.console import Console
-
-REFUSED = 2
 
 
 @contextmanager

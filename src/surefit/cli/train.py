@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from surefit.cli.arguments import BatchSize, Device, Json, Langs, Precision, argument, flag
-from surefit.cli.running import REFUSED, console_for, print_line, split_keys
+from surefit.cli.running import console_for, print_line, split_keys
 from surefit.core.files import to_json
 from surefit.core.problems import verdict
 from surefit.core.shell import command
+from surefit.launch.exit_codes import FAILED, REFUSED
 from surefit.reporting.console import Console
 from surefit.reporting.wording import printable, program, short_path
 
@@ -77,7 +78,7 @@ def run_training(settings: Any, fresh: bool, json: bool, console: Console) -> tu
     outcome = supervise(settings, fresh, console)
     if json:
         summary = {} if outcome.code == REFUSED else outcome.summary
-        failure = verdict(outcome.problems) if outcome.code in (1, 2) else {}
+        failure = verdict(outcome.problems) if outcome.code in (FAILED, REFUSED) else {}
         with suppress(BrokenPipeError):
             print_line(console, to_json(summary | failure))
     return outcome.code, outcome.summary

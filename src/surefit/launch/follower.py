@@ -3,7 +3,8 @@
 import time
 
 from surefit.core.problems import Problem
-from surefit.launch.node import FAILED, NodeBase, Outcome
+from surefit.launch.exit_codes import FAILED
+from surefit.launch.node import NodeBase, Outcome
 from surefit.launch.rendezvous import connect, join_message
 from surefit.launch.wire import Link, Message, in_background
 

@@ -10,10 +10,10 @@ from typing import NoReturn
 
 from surefit.core.problems import Problem, SurefitError
 from surefit.launch import rendezvous
-from surefit.launch.node import DONE, FAILED, REFUSED, NodeBase, Outcome
+from surefit.launch.exit_codes import DONE, FAILED, INTERRUPTED, REFUSED, TERMINATED
+from surefit.launch.node import NodeBase, Outcome
 from surefit.launch.rendezvous import Node
 from surefit.launch.restarts import JobEnded, RestartPolicy, WorkerFailure
-from surefit.launch.signals import INTERRUPTED, TERMINATED
 from surefit.launch.watchdog import Watchdog
 from surefit.launch.wire import Message
 from surefit.logs.crashes import explained

@@ -13,7 +13,6 @@ from surefit.launch.wire import Inbox, Message, drain
 from surefit.launch.workers import Workers
 from surefit.reporting.console import Console
 
-DONE, FAILED, REFUSED = 0, 1, 2
 _POLL_INTERVAL = 0.1
 _LONGEST_LINK_TIMEOUT = 20.0
 

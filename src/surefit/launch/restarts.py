@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from surefit.core.problems import Problem
 from surefit.core.units import counted
-from surefit.launch.node import FAILED
+from surefit.launch.exit_codes import FAILED
 
 _MOST_WITHOUT_PROGRESS = 2
 

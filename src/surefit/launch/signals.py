@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from surefit.launch.exit_codes import HUNG_UP, INTERRUPTED, TERMINATED
 from surefit.launch.wire import Inbox
 
-HUNG_UP, INTERRUPTED, TERMINATED = 129, 130, 143
 _EXIT_CODES = {"SIGHUP": HUNG_UP, "SIGINT": INTERRUPTED, "SIGBREAK": INTERRUPTED, "SIGTERM": TERMINATED}
 _CTRL_CLOSE_EVENT = 2
 

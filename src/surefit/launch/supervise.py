@@ -11,9 +11,10 @@ from surefit.core.run_folder import RunFolder
 from surefit.core.settings import Settings
 from surefit.core.shell import command
 from surefit.core.units import show_duration
+from surefit.launch.exit_codes import FAILED, REFUSED
 from surefit.launch.follower import Follower
 from surefit.launch.leader import Leader
-from surefit.launch.node import FAILED, REFUSED, Outcome
+from surefit.launch.node import Outcome
 from surefit.launch.signals import signals_into
 from surefit.launch.topology import find_topology, local_gpus
 from surefit.launch.wire import Inbox, drain, in_background
