@@ -46,10 +46,8 @@ def align(
                 else "not spoken".rjust(23)
             )
             print_line(console, to_json(line) if json else f"{times}  {printable(line['text'])}")
-        console.say(
-            printable(f"{sum(placed):,} of {counted(len(placed), 'line')} have their times, in {out}.")
-        )
+        console.say(f"{sum(placed):,} of {counted(len(placed), 'line')} have their times, in {out}.")
         if any(placed):
             train = command(*program(), "train", "asr", "--train", Path(out) / "aligned.tsv")
-            console.say(printable(f"To train on them: {train}"))
+            console.say(f"To train on them: {train}")
         return 0

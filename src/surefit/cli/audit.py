@@ -36,10 +36,8 @@ def audit(
             )
             print_line(console, to_json(each) if json else "\n".join(map(printable, lines)))
         console.say(
-            printable(
-                f"To go through them, open {out}/{PAGE}"
-                if out
-                else "--out DIR writes a page to go through them on."
-            )
+            f"To go through them, open {out}/{PAGE}"
+            if out
+            else "--out DIR writes a page to go through them on."
         )
         return 0

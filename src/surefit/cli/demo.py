@@ -8,7 +8,7 @@ from surefit.cli.arguments import Device, Json, Keys, argument, flag
 from surefit.cli.running import console_for, only_keys
 from surefit.cli.train import run_training
 from surefit.core.shell import command
-from surefit.reporting.wording import printable, program, short_path
+from surefit.reporting.wording import program, short_path
 
 
 def demo(
@@ -34,5 +34,5 @@ def demo(
         if code == 0:
             run, inputs = short_path(settings.run.out), map(short_path, job.predict)
             console.say("Next, try it:")
-            console.say(printable(f"  {command(*program(), 'predict', run, *inputs)}"))
+            console.say(f"  {command(*program(), 'predict', run, *inputs)}")
         return code

@@ -33,9 +33,9 @@ def evaluate(
         given = overrides(flags, only_keys(keys or []))
         scores, samples = score_model(model, data, given, console.reporter(), out)
         for line in sample_lines(samples):
-            console.say(printable(line))
+            console.say(line)
         if "files" in scores:
-            console.say(printable(f"Wrote {' and '.join(scores['files'])}"))
+            console.say(f"Wrote {' and '.join(scores['files'])}")
         print_line(console, to_json(scores) if json else "\n".join(map(printable, _score_lines(scores))))
         return 0
 

@@ -41,7 +41,7 @@ def import_job(
             f"Next: {command(*program(), 'check', config)}",
         )
         for line in lines:
-            console.say(printable(line))
+            console.say(line)
         return 0
 
 

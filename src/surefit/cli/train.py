@@ -12,7 +12,7 @@ from surefit.core.problems import verdict
 from surefit.core.shell import command
 from surefit.launch.exit_codes import FAILED, REFUSED
 from surefit.reporting.console import Console
-from surefit.reporting.wording import printable, program, short_path
+from surefit.reporting.wording import program, short_path
 
 
 def train_or_check(
@@ -68,7 +68,7 @@ def train_or_check(
         code, summary = run_training(settings, fresh, json, console)
         if code == 0:
             use = command(*program(), "predict", short_path(summary["model"]))
-            console.say(printable(f"To use it: {use} INPUT"))
+            console.say(f"To use it: {use} INPUT")
         return code
 
 

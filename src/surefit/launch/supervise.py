@@ -21,7 +21,7 @@ from surefit.launch.wire import Inbox, drain, in_background
 from surefit.reporting.console import Console
 from surefit.reporting.journal import Journal
 from surefit.reporting.trackers import Trackers
-from surefit.reporting.wording import printable, program, short_path
+from surefit.reporting.wording import program, short_path
 
 _REPORT_TIMEOUT = 60.0
 
@@ -56,7 +56,7 @@ def supervise(settings: Settings, fresh: bool, console: Console) -> Outcome:
                     return outcome
             with writing(run.path, f"the old run, which is in {aside},"):
                 run.move_back(aside)
-            console.say(printable(f"The old run is back in {short_path(run.path)}, as it was."))
+            console.say(f"The old run is back in {short_path(run.path)}, as it was.")
             return outcome
 
 
@@ -76,7 +76,7 @@ def _write_report(journal: Journal, outcome: Outcome, inbox: Inbox, console: Con
         fix = f"The run is not affected. To try again: {command(*program(), 'report', short_path(run.path))}"
         console.show({"event": "problem", **warning("report-failed", page, cause, fix).to_json()})
     elif outcome.code != REFUSED and page.exists():
-        console.say(printable(f"The report is in {short_path(page)}"))
+        console.say(f"The report is in {short_path(page)}")
 
 
 def _report_failure(run: RunFolder, status: str, inbox: Inbox) -> str | None:

@@ -74,13 +74,13 @@ class Console:
             reporter.listeners.remove(self.show)
 
     def greet(self, job: str) -> None:
-        self.say(printable(f"surefit {__version__}: {job}"))
+        self.say(f"surefit {__version__}: {job}")
 
     def set_phase(self, name: str, fraction: float | None = None, *, announce: bool = False) -> None:
         self._followed = None
         self._enter(name, fraction)
         if announce:
-            self.say(printable(name))
+            self.say(name)
 
     def _enter(self, name: str, fraction: float | None) -> None:
         if name != self.phase["phase"]:
@@ -109,6 +109,7 @@ class Console:
 
     def say(self, line: str, *, style: str | None = None, transient: bool = False) -> None:
         """A `transient` line only shows that work goes on, which a terminal's live display does already."""
+        line = printable(line)
         with self._lock:
             self._last_line = time.monotonic()
             if self.copy_to:

@@ -15,7 +15,7 @@ from surefit.core.problems import first_line, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.reporting.console import Console
-from surefit.reporting.wording import printable
+from surefit.reporting.wording import printable as printable
 from surefit.server.batcher import Batcher
 from surefit.server.guard import Guard
 from surefit.server.routes import application
@@ -54,7 +54,7 @@ def open_server(model: str, given: Layer, host: str, port: int, console: Console
         else address
     )
     url = f"http://{shown}:{port}/"
-    console.say(printable(f"Serving {model} at {url}{f'#token={token}' if token and not chosen else ''}"))
+    console.say(f"Serving {model} at {url}{f'#token={token}' if token and not chosen else ''}")
     if token:
         console.say(
             f"Clients give {TOKEN_VARIABLE if chosen else 'that token'} as their API key. The connection "
