@@ -10,7 +10,7 @@ from surefit.core.problems import Problem
 from surefit.core.reporter import Reporter
 from surefit.core.units import show_duration
 from surefit.diagnose.probe import broken_library
-from surefit.launch.child import ChildProcess, exit_code_text
+from surefit.launch.child import ChildProcess
 from surefit.launch.wire import Inbox, Message, drain, in_background
 from surefit.launch.workers import worker_environment
 
@@ -31,9 +31,7 @@ class _Probe(ChildProcess):
     def _listen(self, inbox: Inbox) -> None:
         for message in self.messages():
             inbox.put({**message, "probe": self})
-        code = self.wait()
-        ending = f"signal {-code}" if code < 0 else exit_code_text(code)
-        inbox.put({"event": "result", "error": f"the process ended with {ending}", "probe": self})
+        inbox.put({"event": "result", "error": self.ending(), "probe": self})
 
 
 class Probing:

@@ -11,7 +11,7 @@ from typing import Any
 from surefit.core.problems import Problem
 from surefit.core.reporter import Reporter
 from surefit.core.units import show_duration
-from surefit.launch.child import ChildProcess, exit_code_text
+from surefit.launch.child import ChildProcess
 from surefit.launch.wire import Inbox, in_background
 from surefit.launch.workers import worker_environment
 from surefit.registry import BUILT_IN
@@ -48,13 +48,7 @@ def _in_one_process(
     def listen() -> None:
         for message in child.messages():
             inbox.put(message)
-        code = child.wait()
-        inbox.put(
-            {
-                "event": "end",
-                "error": f"the process ended with {f'signal {-code}' if code < 0 else exit_code_text(code)}",
-            }
-        )
+        inbox.put({"event": "end", "error": child.ending()})
 
     in_background(listen)
     try:

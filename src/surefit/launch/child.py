@@ -53,6 +53,11 @@ class ChildProcess(subprocess.Popen[bytes]):
         with suppress(OSError):
             self.stdin.close()
 
+    def ending(self) -> str:
+        """Waits for the process, and says how it ended."""
+        code = self.wait()
+        return f"the process ended with {f'signal {-code}' if code < 0 else exit_code_text(code)}"
+
     def _write(self, data: bytes) -> None:
         self.stdin.write(data)
         self.stdin.flush()
