@@ -75,6 +75,6 @@ def test_every_task_trains_saves_resumes_and_predicts():
 
 
 def test_a_trial_that_hangs_is_named_with_its_stage_and_the_others_still_run():
-    problems = list(failures(run_trials(["cuda:0"], Reporter(), patience=0.001)))
+    problems = list(failures(run_trials(["cuda:0"], Reporter(), timeout=0.001)))
     assert [problem.where for problem in problems] == [f"{task} on cuda:0" for task in BUILT_IN]
     assert "at 'train': there was no answer" in problems[0].cause and "--device cpu" in problems[0].fix

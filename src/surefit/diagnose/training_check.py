@@ -17,12 +17,12 @@ from surefit.launch.workers import worker_environment
 from surefit.registry import BUILT_IN
 
 STAGES = ("train", "save", "resume", "predict")
-_PATIENCE = 180.0
+_STAGE_TIMEOUT = 180.0
 """Seconds for one stage."""
 Trial = dict[str, Any]
 
 
-def run_trials(devices: Sequence[str], reporter: Reporter, patience: float = _PATIENCE) -> list[Trial]:
+def run_trials(devices: Sequence[str], reporter: Reporter, timeout: float = _STAGE_TIMEOUT) -> list[Trial]:
     """For each device and task: how each stage went, with the `seconds` in all or the `error`."""
     trials = []
     with tempfile.TemporaryDirectory(prefix="surefit-doctor-", ignore_cleanup_errors=True) as folder:
@@ -30,14 +30,14 @@ def run_trials(devices: Sequence[str], reporter: Reporter, patience: float = _PA
             waiting = list(BUILT_IN)
             while waiting:  # A process that crashes takes only one task with it.
                 for trial in _in_one_process(
-                    list(waiting), device, Path(folder, str(number)), reporter, patience
+                    list(waiting), device, Path(folder, str(number)), reporter, timeout
                 ):
                     trials.append({"task": waiting.pop(0), "device": device, **trial})
     return trials
 
 
 def _in_one_process(
-    tasks: list[str], device: str, folder: Path, reporter: Reporter, patience: float
+    tasks: list[str], device: str, folder: Path, reporter: Reporter, timeout: float
 ) -> Iterator[Trial]:
     environment = {**worker_environment(), "HF_HUB_OFFLINE": "1", "SUREFIT_CACHE": str(folder / "cache")}
     child = ChildProcess(
@@ -58,9 +58,9 @@ def _in_one_process(
             while message["event"] == "stage":
                 stage = STAGES.index(message["stage"])
                 try:
-                    message = inbox.get(timeout=patience)
+                    message = inbox.get(timeout=timeout)
                 except queue.Empty:
-                    message = {"event": "end", "error": f"there was no answer in {show_duration(patience)}"}
+                    message = {"event": "end", "error": f"there was no answer in {show_duration(timeout)}"}
             is_last, passed = message.pop("event") == "end", stage if "error" in message else len(STAGES)
             outcomes = {
                 name: "ok" if at < passed else "FAILED" if at == passed else "-"

@@ -67,7 +67,7 @@ def _train(assignment: Message, channel: Channel, reporter: Reporter) -> str:
     from surefit.engine.setup import Placement, build_context
     from surefit.engine.trainer import Trainer
     from surefit.registry import task_spec
-    from surefit.reporting.tensorboard import Board
+    from surefit.reporting.tensorboard import TensorBoardWriter
 
     settings = task_spec(assignment["settings"]["task"]).settings.model_validate(assignment["settings"])
     settings = settings.with_given(assignment["given"])
@@ -75,7 +75,7 @@ def _train(assignment: Message, channel: Channel, reporter: Reporter) -> str:
     if "OMP_NUM_THREADS" not in os.environ:
         torch.set_num_threads(max(torch.get_num_threads() // assignment["neighbours"], 1))
     if place.rank == 0:
-        reporter.listeners.append(Board(RunFolder(settings.run.out or "")).add)
+        reporter.listeners.append(TensorBoardWriter(RunFolder(settings.run.out or "")).add)
     connect = partial(open_group, place.rank, len(place.names), assignment["address"], channel.meet, reporter)
     context = build_context(settings, reporter, connect, place)
     return Trainer(context, lambda: channel.stop_requested, channel.flush_events).run()

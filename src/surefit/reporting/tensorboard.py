@@ -12,7 +12,7 @@ from surefit.core.reporter import Event
 from surefit.core.run_folder import RunFolder
 
 
-class Board:
+class TensorBoardWriter:
     """Uses tensorboardX's formats but not its writer, whose thread hangs the caller once a disk is full."""
 
     def __init__(self, run: RunFolder) -> None:

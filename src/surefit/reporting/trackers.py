@@ -17,7 +17,7 @@ from surefit.core.resolve import flatten
 from surefit.core.run_folder import RunFolder
 from surefit.core.settings import Settings
 
-_PATIENCE = 20.0
+_CLOSE_TIMEOUT = 20.0
 _MOST_WAITING, _AT_ONCE = 100_000, 100
 Numbers = list[tuple[int, dict[str, float]]]
 """Steps, each with its values by name."""
@@ -112,13 +112,15 @@ class Trackers:
         return [self._problems.pop(0) for _ in range(len(self._problems))]
 
     def close(self, waiting: Callable[[str], None]) -> None:
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _CLOSE_TIMEOUT
         for name, thread in self._threads.items():
             waiting(f"waiting for {name}")
             thread.join(max(deadline - time.monotonic(), 0))
             if thread.is_alive():
                 self._fail(
-                    name, f"it has not answered in {_PATIENCE:g} seconds", "Check its address and your login."
+                    name,
+                    f"it has not answered in {_CLOSE_TIMEOUT:g} seconds",
+                    "Check its address and your login.",
                 )
 
     def _follow(self, name: str, events: queue.Queue[Event]) -> None:

@@ -36,7 +36,7 @@ class BestModel:
 
     def __init__(self, context: TrainContext) -> None:
         self._context, self._run = context, context.run
-        self._patience = parse_duration(context.settings.checkpoint.wait_for_space)
+        self._space_timeout = parse_duration(context.settings.checkpoint.wait_for_space)
         self._kept = context.settings.train.average or 1
         self._start = context.run.candidates / "start"
         self.metric = context.settings.eval.metric or "loss"
@@ -87,7 +87,7 @@ class BestModel:
 
         if not damaged_files(source):
             size = bytes_in(model_state(self._context.task.model))
-            save_folder(target, fill, size, self._patience, self._context.reporter)
+            save_folder(target, fill, size, self._space_timeout, self._context.reporter)
 
     def begin(self, record: Record) -> None:
         """With the scores before training. Trained weights are the model to beat."""
@@ -171,14 +171,16 @@ class BestModel:
             write_model_card(context, record, folder)
 
         context.reporter.phase("saving the model")
-        save_folder(self._run.model, fill, bytes_in(weights), self._patience, context.reporter)
+        save_folder(self._run.model, fill, bytes_in(weights), self._space_timeout, context.reporter)
         return True
 
     def keep_candidate(self, evaluations: Sequence[Record]) -> None:
         """Keep the weights behind the last evaluation, if it is among those to be averaged."""
         if self._kept > 1 and evaluations[-1] in self.ranked(evaluations)[: self._kept]:
             weights, _ = split_state(self._context.task.model)
-            save_weights(self._candidate(evaluations[-1]), weights, self._patience, self._context.reporter)
+            save_weights(
+                self._candidate(evaluations[-1]), weights, self._space_timeout, self._context.reporter
+            )
 
     def prune_candidates(self, evaluations: Sequence[Record], safe_step: int) -> None:
         """Drop those already beaten at `safe_step`. A resume from that step may still need the others."""

@@ -36,8 +36,8 @@ def calibrate_model(context: TrainContext) -> None:
         write_json(folder / CARD, {**card, "calibration": calibration})
         write_model_card(context, card, folder)
 
-    size, patience = sum(map(len, found.files.values())), context.settings.checkpoint.wait_for_space
-    save_folder(run.model, fill, size, parse_duration(patience), context.reporter)
+    size, space_timeout = sum(map(len, found.files.values())), context.settings.checkpoint.wait_for_space
+    save_folder(run.model, fill, size, parse_duration(space_timeout), context.reporter)
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

@@ -39,7 +39,7 @@ class Checkpoint:
 def save_checkpoint(
     run: RunFolder,
     checkpoint: Checkpoint,
-    patience: float,
+    space_timeout: float,
     reporter: Reporter,
     fetch: Fetch = torch.Tensor.detach,
 ) -> None:
@@ -54,7 +54,7 @@ def save_checkpoint(
         (folder / _STATE).write_text(json.dumps(state, indent=1), encoding="utf-8")
 
     size = bytes_in(checkpoint.weights) + bytes_in(checkpoint.optimizer_state)
-    save_folder(run.checkpoints / f"step-{checkpoint.state.step:09d}", fill, size, patience, reporter)
+    save_folder(run.checkpoints / f"step-{checkpoint.state.step:09d}", fill, size, space_timeout, reporter)
     for _, old in run.saved_steps()[:-_KEPT]:
         discard(old, reporter)
 
@@ -126,9 +126,9 @@ def bytes_in(tensors: Mapping[str, torch.Tensor]) -> int:
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors.values())
 
 
-def save_weights(target: Path, weights: Tensors, patience: float, reporter: Reporter) -> None:
+def save_weights(target: Path, weights: Tensors, space_timeout: float, reporter: Reporter) -> None:
     size = bytes_in(weights)
-    save_folder(target, lambda folder: write_tensors(folder / _MODEL, weights), size, patience, reporter)
+    save_folder(target, lambda folder: write_tensors(folder / _MODEL, weights), size, space_timeout, reporter)
 
 
 def load_weights(folder: Path) -> Tensors:
@@ -141,9 +141,9 @@ def load_weights(folder: Path) -> Tensors:
 
 
 def save_folder(
-    target: Path, fill: Callable[[Path], None], size: int, patience: float, reporter: Reporter
+    target: Path, fill: Callable[[Path], None], size: int, space_timeout: float, reporter: Reporter
 ) -> None:
-    """`size` is the space needed, for the message. A failed write is tried again for `patience` seconds."""
+    """`size` is the space needed, for the message. A failed write is tried again for `space_timeout` seconds."""
     draft, retired = target.with_name(f".{target.name}"), target.with_name(f".{target.name}.old")
     deadline = None
     while True:
@@ -168,14 +168,14 @@ def save_folder(
             if retired.exists() and not target.exists():
                 rename(retired, target)
             if deadline is None:
-                deadline = time.monotonic() + patience
-                fix = f"Free some disk space now: the save is tried again for {show_duration(patience)}."
+                deadline = time.monotonic() + space_timeout
+                fix = f"Free some disk space now: the save is tried again for {show_duration(space_timeout)}."
                 reporter.problem(_failure(target, size, error, fix).as_warning())
             elif time.monotonic() >= deadline:
                 fix = "Free that much disk space, then run the same command. Earlier saves are intact."
                 raise SurefitError(_failure(target, size, error, fix)) from error
             reporter.phase("waiting for disk space")
-            time.sleep(min(patience, 2))
+            time.sleep(min(space_timeout, 2))
 
 
 def written_in(folder: Path, reporter: Reporter) -> WrittenFiles:

@@ -28,12 +28,12 @@ class FrozenWeights:
             self._tensors = {name: weights[name] for name in self._tensors}
             self.digest = digest_of(self._tensors)
 
-    def store(self, patience: float, reporter: Reporter) -> None:
+    def store(self, space_timeout: float, reporter: Reporter) -> None:
         """Afterwards, the host no longer holds them for this."""
         tensors, self._tensors = self._tensors, {}
         if tensors and not self._is_stored and self.digest != digest_of(files.load_weights(self._run.frozen)):
             reporter.phase("saving the frozen weights")
-            files.save_weights(self._run.frozen, tensors, patience, reporter)
+            files.save_weights(self._run.frozen, tensors, space_timeout, reporter)
 
 
 def shapes_of(tensors: Tensors) -> dict[str, torch.Size]:

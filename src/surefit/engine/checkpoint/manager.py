@@ -45,7 +45,7 @@ class CheckpointManager:
     ) -> None:
         self._context, self._optimizer, self._ema, self._best = context, optimizer, ema, best
         self._flush_events = flush_events
-        self._patience = parse_duration(context.settings.checkpoint.wait_for_space)
+        self._space_timeout = parse_duration(context.settings.checkpoint.wait_for_space)
         self._saved_step = 0
         self._unsaved_since: float | None = None
         self._writing: tuple[Future[None], TrainState, float] | None = None
@@ -95,7 +95,7 @@ class CheckpointManager:
 
     def store_frozen_weights(self) -> None:
         if self._context.frozen:
-            self._context.frozen.store(self._patience, self._context.reporter)
+            self._context.frozen.store(self._space_timeout, self._context.reporter)
 
     def save_if_due(self, state: TrainState) -> None:
         context, every = self._context, self._context.settings.checkpoint.every
@@ -124,7 +124,7 @@ class CheckpointManager:
         if not all(ranks.all_gather_json(is_finite) if shards else [is_finite]):
             cause = "the weights are no longer finite, so they were not saved; earlier saves are intact"
             raise refuse("loss-not-finite", f"step {state.step}", cause, f"Lower --lr. {START_OVER}")
-        with context.parallel.lending([*weights.values(), *moments.values()]) as fetch:
+        with context.parallel.gather_on_demand([*weights.values(), *moments.values()]) as fetch:
             if context.frozen:  # Only rank 0 has them.
                 self._write(
                     files.Checkpoint(state, weights, moments, context.frozen.digest), fetch, in_background
@@ -140,7 +140,7 @@ class CheckpointManager:
             )
         else:
             files.save_checkpoint(
-                self._context.run, checkpoint, self._patience, self._context.reporter, fetch
+                self._context.run, checkpoint, self._space_timeout, self._context.reporter, fetch
             )
             self._note_saved(checkpoint.state, time.monotonic())
 
@@ -156,7 +156,9 @@ class CheckpointManager:
         # A reporter of its own, so that the writer's progress cannot hide a step that is stuck.
         aside = Reporter(*self._context.reporter.listeners)
         writer = ThreadPoolExecutor(1, thread_name_prefix="checkpoint")
-        write = writer.submit(files.save_checkpoint, self._context.run, checkpoint, self._patience, aside)
+        write = writer.submit(
+            files.save_checkpoint, self._context.run, checkpoint, self._space_timeout, aside
+        )
         writer.shutdown(wait=False)
         self._writing = write, checkpoint.state, time.monotonic()
 

@@ -111,7 +111,7 @@ class Fsdp(AllReduce):
                 vars(module).update(hooks)
 
     @contextmanager
-    def lending(self, tensors: Sequence[Tensor]) -> Iterator[Fetch]:
+    def gather_on_demand(self, tensors: Sequence[Tensor]) -> Iterator[Fetch]:
         """Rank 0 asks for each as it writes it, so a save needs no shared disk and no second copy."""
         numbers = {id(tensor): number for number, tensor in enumerate(tensors)}
 

@@ -71,6 +71,6 @@ class AllReduce:
         return nullcontext()
 
     @contextmanager
-    def lending(self, tensors: Sequence[Tensor]) -> Iterator[Fetch]:
+    def gather_on_demand(self, tensors: Sequence[Tensor]) -> Iterator[Fetch]:
         """Within, rank 0 can fetch the whole of any of `tensors`."""
         yield Tensor.detach
