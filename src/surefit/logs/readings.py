@@ -1,5 +1,6 @@
 """The numbers that a job reports as it trains, from `name: value` pairs and from tables."""
 
+import math
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -88,7 +89,7 @@ def _pairs(log: Log, measure: str, name: str) -> Iterator[Reading]:
         if measure in ("wer", "cer") and not _RATE_PREFIX.fullmatch(qualifier):  # power, lower, tracer
             continue
         row, value = log.row_of_plain(found.start()), float(found["value"])
-        if value - value == 0 or not code_word(log.rows[row]):
+        if math.isfinite(value) or not code_word(log.rows[row]):
             yield Reading(row, qualifier + found["name"], value)
 
 

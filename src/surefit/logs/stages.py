@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from surefit.logs.failures import Failure
+from surefit.logs.frames import STANDARD_LIBRARY
 
 Stage = Literal["importing", "settings", "data", "loading weights", "training", "saving"]
 
@@ -48,7 +49,7 @@ def stage_of(failure: Failure, is_training: bool) -> Stage | None:
     frames = failure.frames
     is_an_import = len(frames) > 1 and frames[-1].function == "<module>"
     if failure.exception in ("ImportError", "ModuleNotFoundError", "SyntaxError") and not any(
-        "load" in each.function and each.package != "Python" for each in frames[-3:]
+        "load" in each.function and each.package != STANDARD_LIBRARY for each in frames[-3:]
     ):
         return "importing"
     if is_an_import or any(each.function == "_find_and_load" for each in frames[-6:]):
@@ -57,7 +58,7 @@ def stage_of(failure: Failure, is_training: bool) -> Stage | None:
         place = f"{frame.path} {frame.function.rpartition('.')[2]}".replace("\\", "/").lower()
         # Only the last folders: /data/ at the start of a path is a disk.
         place = "/" + "/".join(place.split("/")[-3:] if frame.package else place.split("/")[-2:])
-        if frame.package and frame.package != "Python":
+        if frame.package and frame.package != STANDARD_LIBRARY:
             place = f"/{frame.package.lower()}{place}"
         stage = next((stage for stage, sign in _SIGNS if re.search(sign, place)), None)
         if stage and not _LIBRARY_PLUMBING.search(place):

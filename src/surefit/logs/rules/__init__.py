@@ -7,7 +7,7 @@ A rule is a function from a `Case` to a `Diagnosis` or None. Its id is that of a
 import re
 from dataclasses import replace
 
-from surefit.logs.rules import absent, files, packages, resources, rows, settings, tensors, weights
+from surefit.logs.rules import absent, downloads, files, packages, resources, rows, settings, tensors, weights
 from surefit.logs.rules.case import Case, Diagnosis
 
 _WRAPS = re.compile(r"error\(s\)|execution error|user code|:\W*$")
@@ -17,6 +17,7 @@ RULES = (
     *weights.RULES,
     *settings.RULES,
     *packages.RULES,
+    *downloads.RULES,
     *files.RULES,
     *rows.RULES,
     *tensors.RULES,

@@ -173,6 +173,10 @@ def stopped_from_outside(case: Case) -> Diagnosis | None:
             "The scheduler ended the job, at its time limit or for another job.",
             "Ask for more time, or submit it again and resume from the last checkpoint.",
         )
+    return None
+
+
+def unsuited_machine(case: Case) -> Diagnosis | None:
     if case.says(r"re-initialize CUDA in forked subprocess"):
         return Diagnosis(
             "spawn-unpicklable",
@@ -199,4 +203,4 @@ def stopped_from_outside(case: Case) -> Diagnosis | None:
     return None
 
 
-RULES = (gpu_memory, host_memory, gpu_libraries, stopped_from_outside)
+RULES = (gpu_memory, host_memory, gpu_libraries, stopped_from_outside, unsuited_machine)
