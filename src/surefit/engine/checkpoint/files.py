@@ -143,7 +143,7 @@ def load_weights(folder: Path) -> Tensors:
 def save_folder(
     target: Path, fill: Callable[[Path], None], size: int, space_timeout: float, reporter: Reporter
 ) -> None:
-    """`size` is the space needed, for the message. A failed write is tried again for `space_timeout` seconds."""
+    """`size` is the space needed, for the message. A failed write is retried until the timeout."""
     draft, retired = target.with_name(f".{target.name}"), target.with_name(f".{target.name}.old")
     deadline = None
     while True:
