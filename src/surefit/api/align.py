@@ -48,10 +48,8 @@ def align_texts(
         fix = "Give one such as facebook/wav2vec2-base-960h. It need not know the language."
         raise refuse("model-unsupported", model, "aligning needs a CTC model", fix)
     paths = Path(recording).expanduser(), None if transcript is None else Path(transcript).expanduser()
-    texts, files = (
-        untimed_texts(*paths, predictor.settings.data, reporter),
-        AlignedFiles(OutputFolder(folder, reporter.problem)),
-    )
+    texts = untimed_texts(*paths, predictor.settings.data, reporter)
+    files = AlignedFiles(OutputFolder(folder, reporter.problem))
     for text in texts:
         with opened.modes():
             found, seconds = Aligner(predictor).align(text.recording, list(text.lines.values()))

@@ -17,8 +17,8 @@ def train(
 
     `task` is a task's name or a settings file. `flags` are the command line's, as in `model="tiny"` and
     `batch_size=8`; `settings` takes any key, as in `{"data.limit": 200}`. `train` and `valid` may be rows in
-    memory. Raises SurefitError if the run is
-    refused or fails. After Ctrl-C it saves, then raises KeyboardInterrupt.
+    memory. Raises SurefitError if the run is refused or fails. After Ctrl-C it saves, then raises
+    KeyboardInterrupt.
     """
     return train_with(training_settings([task, *files], overrides(flags, settings)), fresh)
 

@@ -23,11 +23,14 @@ def run_status(run: RunFolder) -> dict[str, Any]:
     # A supervisor that ended in order removed its state, and left a final status.
     if busy or status == "running":
         status = "running" if busy else "dead"
+    step = summary.get("steps", saved)
+    if status == "running":
+        step = live.get("step") or saved
+    elif status == "dead":
+        step = max(live.get("step", 0), saved)
     return {
         "status": status,
-        "step": max(live.get("step", 0), 0 if busy and live.get("step") else saved)
-        if status in ("running", "dead")
-        else summary.get("steps", saved),
+        "step": step,
         "planned_steps": live.get("planned_steps") or summary.get("planned_steps"),
         "saved_step": saved,
         "seconds_left": live.get("seconds_left") if busy else None,

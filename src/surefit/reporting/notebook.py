@@ -23,10 +23,8 @@ class Cell:
         bar = "" if done is None else f'<progress value="{done:.3f}" style="width: 24em"></progress>'
         text = "\n".join(filter(None, (progress, phase)))
         if text != self._shown:
-            self._shown, content = (
-                text,
-                {"text/html": f"{bar}<pre>{html.escape(text)}</pre>", "text/plain": text},
-            )
+            self._shown = text
+            content = {"text/html": f"{bar}<pre>{html.escape(text)}</pre>", "text/plain": text}
             if self._display:
                 self._display.update(content, raw=True)
             else:

@@ -71,9 +71,8 @@ class _WandB:
             config=settings,
             settings=quiet,
         )
-        self._run.define_metric(
-            "*", step_metric="step"
-        )  # Its own step cannot go back, as a resumed run's does.
+        # W&B's own step cannot go back, as a resumed run's does.
+        self._run.define_metric("*", step_metric="step")
         self.id = self._run.id
 
     def log(self, numbers: Numbers) -> None:

@@ -46,14 +46,7 @@ def open_server(model: str, given: Layer, host: str, port: int, console: Console
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     listener.listen(_MOST_CONNECTIONS)
-    shown = (
-        socket.gethostname()
-        if address in ("0.0.0.0", "::")
-        else f"[{address}]"
-        if ":" in address
-        else address
-    )
-    url = f"http://{shown}:{port}/"
+    url = f"http://{_host_in_a_url(address)}:{port}/"
     console.say(f"Serving {model} at {url}{f'#token={token}' if token and not chosen else ''}")
     if token:
         console.say(
@@ -69,6 +62,12 @@ def open_server(model: str, given: Layer, host: str, port: int, console: Console
             uvicorn.Server(config).run([listener])
 
     return run
+
+
+def _host_in_a_url(address: str) -> str:
+    if address in ("0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{address}]" if ":" in address else address
 
 
 def _bound(host: str, port: int) -> socket.socket:

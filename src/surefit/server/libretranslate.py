@@ -23,10 +23,8 @@ async def translate(request: Request) -> Response:
         raise bad_request(f"q is not a text or a list of up to {limits.TEXTS} texts", "Correct it.")
     check_length(sum(map(len, texts)), limits.CHARACTERS)
     source = fields.text("source")
-    direction, others = (
-        _direction(request, source, fields.text("target")),
-        int(fields.number("alternatives", 0, 0, 10)),
-    )
+    direction = _direction(request, source, fields.text("target"))
+    others = int(fields.number("alternatives", 0, 0, 10))
     if fields.choice("format", ("text", "html")) == "html":
         results = await _as_html(request, texts, direction)
     else:

@@ -46,10 +46,8 @@ def sound_of(upload: Upload, language: str = "") -> InMemory:
 
 async def _from_speech(request: Request, task: str) -> Response:
     fields = await Fields.of(request)
-    format, language = (
-        fields.choice("response_format", ("json", "text", "srt", "vtt", "verbose_json")),
-        fields.text("language", "", 40),
-    )
+    format = fields.choice("response_format", ("json", "text", "srt", "vtt", "verbose_json"))
+    language = fields.text("language", "", 40)
     decode = {"prompt": prompt} if (prompt := fields.text("prompt", "")) else {}
     sound = sound_of(fields.upload(), language)
     [result] = await answer(request, Job([sound], decode=decode))
@@ -78,10 +76,8 @@ async def speech(request: Request) -> Response:
     """A `voice` that is none of the model's speakers, such as OpenAI's own, means its usual one."""
     require_task(request, ("tts",), "speak")
     fields = await Fields.of(request)
-    text, format = (
-        fields.text("input", longest=limits.SPOKEN_CHARACTERS),
-        fields.choice("response_format", tuple(_SOUND_FORMATS)),
-    )
+    text = fields.text("input", longest=limits.SPOKEN_CHARACTERS)
+    format = fields.choice("response_format", tuple(_SOUND_FORMATS))
     decode: dict[str, Any] = {"speed": fields.number("speed", 1, 0.25, 4)} if "speed" in fields.values else {}
     if (voice := fields.values.get("voice")) in request.app.state.about["speakers"]:
         decode["speaker"] = voice

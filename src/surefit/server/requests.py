@@ -72,11 +72,8 @@ class Fields:
 
     def number(self, name: str, default: float, least: float, most: float) -> float:
         try:
-            if (
-                least
-                <= (value := float(default if self.values.get(name) is None else self.values[name]))
-                <= most
-            ):
+            value = float(default if self.values.get(name) is None else self.values[name])
+            if least <= value <= most:
                 return value
         except (TypeError, ValueError, OverflowError):
             pass

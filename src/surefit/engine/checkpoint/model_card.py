@@ -108,10 +108,8 @@ def _base_model(name: str) -> tuple[str | None, str | None]:
             else {}
         )
     about = about if isinstance(about, dict) else {}
-    base, licence = (
-        name if not Path(name).is_absolute() and name else about.get("base_model"),
-        about.get("license"),
-    )
+    base = name if not Path(name).is_absolute() and name else about.get("base_model")
+    licence = about.get("license")
 
     def checked(value: Any, form: str) -> str | None:
         return value if isinstance(value, str) and re.fullmatch(form, value) else None

@@ -173,10 +173,8 @@ def missing_file(case: Case) -> Diagnosis | None:
         and not case.says("file|directory|folder|path")
     ):
         return None
-    shown, plain = (
-        f"`{short(path.replace(2 * _BACKSLASH, _BACKSLASH))}`",
-        path.replace("\\\\", "/").replace("\\", "/").rstrip("."),
-    )
+    shown = f"`{short(path.replace(2 * _BACKSLASH, _BACKSLASH))}`"
+    plain = path.replace("\\\\", "/").replace("\\", "/").rstrip(".")
     for pattern, cause, fix in _ODD_PATHS:
         if re.search(pattern, path):
             return likely("path-malformed", cause.format(shown), fix)

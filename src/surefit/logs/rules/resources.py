@@ -33,14 +33,10 @@ def gpu_memory(case: Case) -> Diagnosis | None:
                 "several GPUs."
             ),
         )
-    asked, total = (
-        _amount(case, "Tried to allocate #"),
-        _amount(case, "# total capac", "total capac\\w+ of #"),
-    )
-    free, ours = (
-        _amount(case, "# (?:is )?free"),
-        _amount(case, "# (?:already allocated|is allocated by PyTorch)"),
-    )
+    asked = _amount(case, "Tried to allocate #")
+    total = _amount(case, "# total capac", "total capac\\w+ of #")
+    free = _amount(case, "# (?:is )?free")
+    ours = _amount(case, "# (?:already allocated|is allocated by PyTorch)")
     reserved = _amount(case, "# reserved in total") or (ours or 0) + (
         _amount(case, "# is reserved by PyTorch but") or 0
     )
