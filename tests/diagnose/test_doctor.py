@@ -1,5 +1,6 @@
 import os
 import sys
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -57,6 +58,14 @@ def test_libraries_that_fail_or_crash_are_named_without_private_details(tmp_path
     assert "exit code 3" in problems(answer)["library-broken", "pycocotools"]["cause"]
     assert answer["plan"]["memory_bytes"] > 0
     assert "not found out" in "".join(report_lines(answer["plan"]))
+
+
+def test_every_extra_is_listed_and_counts_only_with_all_its_packages(monkeypatch):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))
+    extras = project["project"]["optional-dependencies"].keys() - {"all", "dev"}
+    monkeypatch.setattr("surefit.diagnose.probing.Probing.run", lambda self: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: name != "onnxscript")
+    assert set(examine(Reporter())["plan"]["extras"]) == extras - {"export", "piper"}
 
 
 def test_a_library_that_hangs_is_named_and_ended(tmp_path, monkeypatch):

@@ -14,6 +14,7 @@ import psutil
 
 from surefit.core.cache import cache_root
 from surefit.core.environment import core_count
+from surefit.core.extras import has_extra
 from surefit.core.files import free_space
 from surefit.core.gpus import nvidia_gpus
 from surefit.core.memory import memory_left
@@ -26,8 +27,20 @@ from surefit.diagnose.training_check import failures, run_trials, table_lines
 from surefit.logs.redact import without_secrets
 
 _PACKAGES = ("torch", "transformers", "tokenizers", "safetensors", "huggingface-hub", "numpy", "soundfile")
-_EXTRAS = {"av": "av", "phonemes": "phonemizer", "export": "onnxruntime"}
-_EXTRAS |= {"ct2": "ctranslate2", "parquet": "pyarrow", "quantize": "bitsandbytes"}
+_EXTRAS = (
+    "av",
+    "phonemes",
+    "export",
+    "ct2",
+    "parquet",
+    "quantize",
+    "piper",
+    "serve",
+    "sleap",
+    "uroman",
+    "mlflow",
+    "wandb",
+)
 _PROBED = ("torch_build", "device", "device_name", "precision", "precision_reason", "all_reduce")
 # Only these are ever shown: they change how a job runs, and hold nothing private.
 _VARIABLES = (
@@ -54,7 +67,7 @@ def examine(reporter: Reporter, timeout: float = STEP_TIMEOUT, train: bool = Fal
         "python": platform.python_version(),
         "system": platform.platform(),
         "packages": {name: _version(name) for name in _PACKAGES},
-        "extras": [extra for extra, package in _EXTRAS.items() if _version(package)],
+        "extras": list(filter(has_extra, _EXTRAS)),
         "cpu": _cpu_name(),
         "cores": core_count(),
         **dict.fromkeys(_PROBED),
