@@ -1,5 +1,6 @@
 """`doctor` and `explain`, as functions."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,5 +20,5 @@ def explain(log: Source) -> dict[str, Any]:
     """A failure's cause and fix, from a training log or a run folder."""
     from surefit.diagnose.explain import explain_path
 
-    source, explanation = explain_path(Path(log))
+    source, explanation = explain_path(Path(os.path.expanduser(log)))  # noqa: PTH111
     return {**explanation.to_json(), "log": str(source)}

@@ -1,5 +1,6 @@
 """Asking a run how it stands, or to stop, from another process or another machine."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from surefit.core.run_folder import RunFolder
 
 
 def open_run(path: Path) -> RunFolder:
-    run = RunFolder(path)
+    run = RunFolder(os.path.expanduser(path))  # noqa: PTH111
     if not run.is_run():
         raise refuse("run-not-found", path, "this is not a run folder", "Give the folder that --out named.")
     return run
