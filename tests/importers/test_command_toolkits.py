@@ -78,9 +78,31 @@ def test_yolov7_keeps_its_total_batch_and_leaves_its_weights():
         {"data.image_size": 960, "data.mosaic": 1, "data.rotate": 0, "optim.warmup": 0.01, "optim.lr": None}
     )
     job.has({"model.name": "yolo-pose-l", "run.out": "runs/train/w6-pose"})
-    job.statuses(unsupported="--weights --sync-bn backbone kpt", changed="nkpt lr0 --master_port")
+    job.statuses(unsupported="--weights backbone kpt", changed="nkpt lr0 --master_port --sync-bn")
     assert "backbone" in job["--weights"]["why"]
     assert not Path("evaluated").exists()
+
+
+def test_yolov7_starts_from_scratch_only_with_a_built_in_size():
+    yolo_files()
+    assert Imported(YOLO_COMMAND).warnings["model-unsupported"]["cause"].endswith("from scratch")
+    job = Imported(YOLO_COMMAND.replace("--cfg cfg/w6-pose.yaml ", "")).has({"model.name": None})
+    assert job.warnings["model-unsupported"]["cause"].endswith("from surefit's default model")
+
+
+@pytest.mark.parametrize(
+    ("flag", "key"),
+    [
+        ("--lora_adaptors", "model.lora"),
+        ("--distillation", "model.teacher"),
+        ("--use_fsdp", "hardware.parallel"),
+        ("--wb", "report.to"),
+    ],
+)
+def test_yanmtt_features_that_surefit_has_in_its_own_way_name_their_key(flag, key):
+    job = Imported(f"{PARALLEL} {flag}")
+    assert key in job[flag]["why"]
+    assert key in job.resolved
 
 
 def test_yolov7_without_its_files_says_which_are_missing():

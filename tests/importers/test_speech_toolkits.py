@@ -115,6 +115,8 @@ def test_what_coqui_has_and_surefit_lacks_is_warned_of():
     job = Imported(coqui_config(changes={"model": "vits", "datasets": sets, "grad_clip": [1000, 1000]}))
     job.statuses(unsupported="model lr grad_clip datasets.0.formatter datasets.1.path")
     assert {"model-unsupported", "import-incomplete"} <= job.warnings.keys()
+    assert "For VITS, give train --model" in job.warnings["model-unsupported"]["fix"]
+    assert "--train for each" in job.warnings["import-incomplete"]["fix"]
 
 
 def test_coqui_json_may_have_comments_but_damage_is_placed():

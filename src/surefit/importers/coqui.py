@@ -70,14 +70,14 @@ CHANGED = {
 UNSUPPORTED = {
     "run_description project_name wandb_entity logger_uri log_model_step model_param_stats "
     "tb_model_param_stats github_branch datasets.0.dataset_name": (
-        "A run is known by its folder, and logs only to that."
+        "A run is known by its folder. report.to also sends its numbers to W&B or MLflow."
     ),
     "min_audio_len min_text_len max_text_len min_seq_len max_seq_len": (
         "Clips are left out only when they are too long, or too short for their text."
     ),
     "datasets.0.ignored_speakers": "No speaker is left out. Remove their rows from the table.",
     "datasets.0.meta_file_attn_mask use_mas": "Alignments are always searched for during training.",
-    "datasets.[1-9]*": "surefit takes one dataset.",
+    "datasets.[1-9]*": "Only the first dataset is imported. data.mix takes several.",
     "use_d_vector_file d_vector_file d_vector_dim": "Speakers are learnt by name. There are no d-vectors.",
     "use_*_weighted_sampler *_weighted_sampler_alpha use_weighted_sampler weighted_sampler_*": (
         "Every clip is drawn once in an epoch."
@@ -178,7 +178,7 @@ def _data(job: Job) -> Path | None:
     elif valid:
         located("datasets.0.meta_file_val", "data.valid", valid)
     if job.has("datasets.1.path datasets.1.meta_file_train"):
-        fix = "List the clips of all in one table, with the columns path, transcript and speaker."
+        fix = "Give train one --train for each dataset."
         job.warn("import-incomplete", "datasets.1.path", "only the first dataset is carried", fix)
     many = job.switch("use_speaker_embedding") or job.switch("use_d_vector_file")
     job.values["data.speakers"] = speakers = "column" if many else "one"
@@ -195,9 +195,10 @@ def _model(job: Job, is_glow: bool) -> dict[str, Any] | None:
     job.values["model.name"] = "glow-tts"
     key = "continue_path" if job.has("continue_path") else "restore_path"
     if not is_glow:
-        job.drop(["model", key], "The only voice model here is Glow-TTS.")
-        cause = f"surefit has no {job.text('model')}, so the new job trains Glow-TTS from scratch"
-        job.warn("model-unsupported", "model", cause, "Use it only if that is what you want.")
+        job.drop(["model", key], "Of Coqui's models, only Glow-TTS is imported.")
+        cause = f"Coqui's {job.text('model')} is not imported, so the new job trains Glow-TTS from scratch"
+        fix = "For VITS, give train --model with a Piper or MMS-TTS voice, or with vits to start anew."
+        job.warn("model-unsupported", "model", cause, fix)
         return None
     if not job.has(key):
         job.carry("model", {"model.name": "glow-tts"})

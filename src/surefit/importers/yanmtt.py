@@ -44,6 +44,7 @@ CHANGED = {
     "max_decode_length_multiplier": "The longest output follows each input, unless decode.max_tokens is set.",
     "is_summarization": "A direction such as en-en is a summary. Its sources are never masked.",
     "document_level_sentence_delimiter": "Sentences are found by their punctuation.",
+    "use_fsdp fsdp_*": "The model is sharded if it would not fit otherwise, or with hardware.parallel=fsdp.",
     "lr_scheduler": "optim.schedule is linear, cosine, inverse_sqrt or constant.",
 }
 UNSUPPORTED = {
@@ -64,17 +65,21 @@ UNSUPPORTED = {
         "The architecture is that of the model or of the built-in size."
     ),
     "*adaptor* *prompt* *lora* hypercomplex* softmax_bias_tuning use_moe num_experts expert_ffn_size": (
-        "surefit has no adapters, prompts or experts."
+        "surefit has no prompts or experts, and its only adapters are those of model.lora."
     ),
-    "distillation distillation_* cross_distillation *parent_* ewc_* *_for_fisher max_ent_weight "
-    "temperature_calibration multilayer_softmaxing *domain_classifier*": "surefit has no such loss.",
+    "distillation distillation_* cross_distillation *parent_*": (
+        "surefit has no such loss. model.teacher learns from another model's translations."
+    ),
+    "ewc_* *_for_fisher max_ent_weight temperature_calibration multilayer_softmaxing *domain_classifier*": (
+        "surefit has no such loss."
+    ),
     "wait_k *_wait_k multi_source multi_source_method *mid_fusion*": (
         "surefit has no simultaneous or multi-source translation."
     ),
-    "use_fsdp fsdp_* adam_8bit": "Every process holds the whole model and a full AdamW.",
+    "adam_8bit": "AdamW's state is kept in full precision.",
     "repetition_penalty encoder_no_repeat_ngram_size min_decode_length_multiplier no_skip_special_tokens "
     "tokenization_* supported_languages": "surefit has nothing like it.",
-    "wb wb_* save_weights_and_gradeint_info": "A run logs only to its folder.",
+    "wb wb_* save_weights_and_gradeint_info": "A run logs to its folder. report.to=wandb also sends its numbers to W&B.",
 }
 _READ = """use_official_pretrained pretrained_model locally_fine_tuned_model_path tokenizer_name_or_path
     dev_src dev_tgt dev_slang dev_tlang batch_size batch_size_indicates_lines multistep_optimizer_steps

@@ -38,6 +38,7 @@ CHANGED = {
     "hyp.lrf": "The rate falls to nearly zero.",
     "cfg.nc cfg.nkpt": "The numbers of classes and keypoints come from the data.",
     "noautoanchor cfg.anchors hyp.anchors hyp.anchor_t hyp.iou_t": "surefit's model has no anchors.",
+    "sync_bn": "GPUs that are joined by NCCL share batch norm's statistics unasked.",
     "total_batch_size": "It follows from the batch size.",
 }
 UNSUPPORTED = {
@@ -49,7 +50,6 @@ UNSUPPORTED = {
     "hyp.shear hyp.perspective hyp.mixup hyp.copy_paste hyp.paste_in multi_scale rect quad image_weights": (
         "surefit has no such augmentation or batching."
     ),
-    "sync_bn": "Batch norm uses each process's own images.",
     "single_cls": "The classes are those of the labels.",
     "freeze": "The layers are others. model.freeze takes their names.",
     "data.download": "It is a command, and surefit runs nothing from a file.",
@@ -154,14 +154,15 @@ def _model(job: Job) -> None:
         job.values["model.name"] = f"yolo-pose-{size}"
         why = "This is the built-in size that comes nearest."
         job.change("cfg.width_multiple cfg.depth_multiple", {"model.name": f"yolo-pose-{size}"}, why)
+    start = "from scratch" if "model.name" in job.values else "from surefit's default model"
     if job.has("weights"):
         why = f"YOLOv7's weights fit only its own layers. Try a pretrained backbone: --model {_BACKBONE}."
         job.drop("weights", why)
-        cause = "YOLOv7's weights are not read, so training starts from scratch"
+        cause = f"YOLOv7's weights are not read, so training starts {start}"
         fix = f"For a head start, give train a pretrained backbone, such as --model {_BACKBONE}."
         job.warn("model-unsupported", "weights", cause, fix)
     else:
-        job.carry("weights", {}, "Training starts from scratch.")
+        job.carry("weights", {}, f"Training starts {start}.")
 
 
 def _image_size(job: Job) -> None:
