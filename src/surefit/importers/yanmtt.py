@@ -79,7 +79,7 @@ UNSUPPORTED = {
     "adam_8bit": "AdamW's state is kept in full precision.",
     "repetition_penalty encoder_no_repeat_ngram_size min_decode_length_multiplier no_skip_special_tokens "
     "tokenization_* supported_languages": "surefit has nothing like it.",
-    "wb wb_* save_weights_and_gradeint_info": "A run logs to its folder. report.to=wandb also sends its numbers to W&B.",
+    "wb wb_* save_weights_and_gradeint_info": "For W&B, set report.to=wandb.",
 }
 _READ = """use_official_pretrained pretrained_model locally_fine_tuned_model_path tokenizer_name_or_path
     dev_src dev_tgt dev_slang dev_tlang batch_size batch_size_indicates_lines multistep_optimizer_steps
