@@ -4,7 +4,9 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.nn.modules.batchnorm import _BatchNorm
 
+from surefit.engine.checkpoint.shards import is_sharded
 from surefit.engine.distributed.ranks import Ranks
 
 
@@ -12,10 +14,10 @@ class BatchNorms:
     def __init__(self, model: torch.nn.Module, ranks: Ranks, synchronise: bool) -> None:
         self._ranks = ranks
         self._alone: Any = None
-        if synchronise and ranks.gpu_group and _norms_in(model):
-            torch.nn.SyncBatchNorm.convert_sync_batchnorm(model, ranks.gpu_group)
+        self._shared = _convert_to_sync(model, ranks.gpu_group) if synchronise and ranks.gpu_group else []
+        if self._shared:
             self._alone, _ = dist.new_subgroups(group_size=1, backend="nccl")
-        self._norms: list[Any] = _norms_in(model)
+        self._norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
         self._remembered: list[torch.Tensor] = []
         self.in_lockstep = False
         """While true, a rank that left its forward pass early would hang the others."""
@@ -41,9 +43,19 @@ class BatchNorms:
 
     def _synchronise(self, together: bool) -> None:
         self.in_lockstep = together
-        for norm in self._norms:
+        for norm in self._shared:
             norm.process_group = self._ranks.gpu_group if together else self._alone
 
 
-def _norms_in(model: torch.nn.Module) -> list[torch.nn.Module]:
-    return [module for module in model.modules() if isinstance(module, torch.nn.modules.batchnorm._BatchNorm)]
+def _convert_to_sync(model: torch.nn.Module, group: Any) -> list[Any]:
+    """Not a frozen layer, which its model may keep in eval mode by its class. Nor a sharded one: FSDP would
+    go on gathering the weights into the layer that was replaced."""
+    converted = []
+    for parent in list(model.modules()):
+        for name, norm in parent.named_children():
+            if isinstance(norm, _BatchNorm) and all(
+                weight.requires_grad and not is_sharded(weight) for weight in norm.parameters()
+            ):
+                converted.append(torch.nn.SyncBatchNorm.convert_sync_batchnorm(norm, group))
+                setattr(parent, name, converted[-1])
+    return converted
