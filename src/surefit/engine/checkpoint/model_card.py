@@ -36,9 +36,8 @@ def write_model_card(context: TrainContext, record: Mapping[str, Any], folder: P
 
 def _card(context: TrainContext, record: Mapping[str, Any]) -> str:
     settings, spec = context.settings, task_spec(context.settings.task)
-    base, licence = (
-        _base_model(context.task.settings.model.name or "") if context.starts_trained else (None, None)
-    )
+    start = context.task.settings.model.name or ""
+    base, licence = _base_model(start) if context.starts_trained else (None, None)
     languages = [
         code for each in settings.data.langs for code in re.findall(r"(?:^|-)([a-z]{2,3})(?![a-z])", each)
     ]
@@ -52,12 +51,7 @@ def _card(context: TrainContext, record: Mapping[str, Any]) -> str:
         "metrics": [name for name in scores if name != "loss" and "/" not in name],
         "tags": ["surefit", settings.task],
     }
-    origin = "from scratch"
-    if context.starts_trained:
-        origin = (
-            f"from {f'`{base}`' if base else 'a local model'}, whose licence is "
-            f"{f'`{licence}`' if licence else 'not stated'}"
-        )
+    origin = _origin(start, base, licence) if context.starts_trained else "from scratch"
     source = "held out from the same data" if context.valid.corpus is context.train.corpus else "given apart"
     inputs = spec.example_input + (
         f" --langs {settings.data.langs[0]}" if settings.task == "translate" and settings.data.langs else ""
@@ -89,6 +83,13 @@ def _card(context: TrainContext, record: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _origin(name: str, base: str | None, licence: str | None) -> str:
+    if re.fullmatch(r"\w{2,}:[\w.-]+", name):  # Published under a prefix, with no card that is read here.
+        return f"from `{name}`, whose own licence applies"
+    source = f"`{base}`" if base else "a local model"
+    return f"from {source}, whose licence is {f'`{licence}`' if licence else 'not stated'}"
+
+
 def _size(context: TrainContext, subset: Subset) -> str:
     seconds = float(subset.corpus.true_sizes[subset.ids].sum(dtype=float))
     return counted(len(subset), "example") + (
@@ -100,18 +101,14 @@ def _base_model(name: str) -> tuple[str | None, str | None]:
     """Its name on the hub, and its licence. An earlier run passes on those of its own base."""
     about: Any = {}
     with suppress(SurefitError, OSError, ValueError, IndexError, yaml.YAMLError):
-        folder = locate_model(name, Reporter()) if "/" in name or Path(name).is_absolute() else None
-        name = (hub_name(folder) or "") if folder else ""
-        about = (
-            yaml.safe_load((folder / MODEL_CARD).read_text(encoding="utf-8").split("---")[1])
-            if folder
-            else {}
-        )
+        if "/" in name or Path(name).is_absolute():
+            folder = locate_model(name, Reporter())
+            name = hub_name(folder) or ""
+            about = yaml.safe_load((folder / MODEL_CARD).read_text(encoding="utf-8").split("---")[1])
     about = about if isinstance(about, dict) else {}
-    base = name if not Path(name).is_absolute() and name else about.get("base_model")
-    licence = about.get("license")
+    base = name if name and not Path(name).is_absolute() else about.get("base_model")
 
     def checked(value: Any, form: str) -> str | None:
         return value if isinstance(value, str) and re.fullmatch(form, value) else None
 
-    return checked(base, r"\w[\w.-]*/[\w.-]+"), checked(licence, r"[\w.-]+")
+    return checked(base, r"\w[\w.-]*/[\w.-]+"), checked(about.get("license"), r"[\w.-]+")
