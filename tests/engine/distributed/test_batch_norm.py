@@ -33,6 +33,15 @@ def test_a_frozen_norm_stays_what_its_model_knows_it_as(ranks):
     assert norms.in_lockstep and model[1][0].process_group is ranks.gpu_group
 
 
+def test_statistics_are_shared_only_within_an_update(ranks):
+    model = nn.Sequential(nn.BatchNorm2d(2))
+    norms = BatchNorms(model, ranks, synchronise=True)
+    before = model[0].process_group
+    norms.begin(passes=1)
+    norms.end()
+    assert before is model[0].process_group and before not in (None, ranks.gpu_group)
+
+
 def test_a_sharded_model_still_runs(ranks):
     model = nn.Sequential(nn.Conv2d(2, 4, 1), nn.BatchNorm2d(4))
     fully_shard(model, mesh=DeviceMesh.from_group(ranks.gpu_group, "cpu"))

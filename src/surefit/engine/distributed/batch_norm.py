@@ -14,13 +14,14 @@ class BatchNorms:
     def __init__(self, model: torch.nn.Module, ranks: Ranks, synchronise: bool) -> None:
         self._ranks = ranks
         self._alone: Any = None
-        self._shared = _convert_to_sync(model, ranks.gpu_group) if synchronise and ranks.gpu_group else []
+        self._shared = _convert_to_sync(model) if synchronise and ranks.gpu_group else []
         if self._shared:
             self._alone, _ = dist.new_subgroups(group_size=1, backend="nccl")
         self._norms = [module for module in model.modules() if isinstance(module, _BatchNorm)]
         self._remembered: list[torch.Tensor] = []
         self.in_lockstep = False
         """While true, a rank that left its forward pass early would hang the others."""
+        self.end()  # Rank 0 may run the model alone before the first update.
 
     @property
     def statistics(self) -> list[torch.Tensor]:
@@ -47,7 +48,7 @@ class BatchNorms:
             norm.process_group = self._ranks.gpu_group if together else self._alone
 
 
-def _convert_to_sync(model: torch.nn.Module, group: Any) -> list[Any]:
+def _convert_to_sync(model: torch.nn.Module) -> list[Any]:
     """Not a frozen layer, which its model may keep in eval mode by its class. Nor a sharded one: FSDP would
     go on gathering the weights into the layer that was replaced."""
     converted = []
@@ -56,6 +57,6 @@ def _convert_to_sync(model: torch.nn.Module, group: Any) -> list[Any]:
             if isinstance(norm, _BatchNorm) and all(
                 weight.requires_grad and not is_sharded(weight) for weight in norm.parameters()
             ):
-                converted.append(torch.nn.SyncBatchNorm.convert_sync_batchnorm(norm, group))
+                converted.append(torch.nn.SyncBatchNorm.convert_sync_batchnorm(norm))
                 setattr(parent, name, converted[-1])
     return converted
