@@ -1,5 +1,6 @@
 import os
 import sys
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -59,6 +60,14 @@ def test_libraries_that_fail_or_crash_are_named_without_private_details(tmp_path
     assert "not found out" in "".join(report_lines(answer["plan"]))
 
 
+def test_every_extra_is_listed_and_counts_only_with_all_its_packages(monkeypatch):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))
+    extras = project["project"]["optional-dependencies"].keys() - {"all", "dev"}
+    monkeypatch.setattr("surefit.diagnose.probing.Probing.run", lambda self: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: name != "onnxscript")
+    assert set(examine(Reporter())["plan"]["extras"]) == extras - {"export", "piper"}
+
+
 def test_a_library_that_hangs_is_named_and_ended(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", shadow(tmp_path, "torch", "import time; time.sleep(999)"))
     before = set(psutil.Process().children())
@@ -75,6 +84,6 @@ def test_every_task_trains_saves_resumes_and_predicts():
 
 
 def test_a_trial_that_hangs_is_named_with_its_stage_and_the_others_still_run():
-    problems = list(failures(run_trials(["cuda:0"], Reporter(), patience=0.001)))
+    problems = list(failures(run_trials(["cuda:0"], Reporter(), timeout=0.001)))
     assert [problem.where for problem in problems] == [f"{task} on cuda:0" for task in BUILT_IN]
     assert "at 'train': there was no answer" in problems[0].cause and "--device cpu" in problems[0].fix

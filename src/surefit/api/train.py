@@ -5,8 +5,7 @@ from typing import Any
 from surefit.api.settings import Keys, Source, overrides, training_settings
 from surefit.core.problems import SurefitError
 from surefit.core.settings import Settings
-from surefit.launch.node import FAILED, REFUSED
-from surefit.launch.signals import INTERRUPTED
+from surefit.launch.exit_codes import FAILED, INTERRUPTED, REFUSED
 from surefit.launch.supervise import supervise
 from surefit.reporting.console import Console
 
@@ -18,8 +17,8 @@ def train(
 
     `task` is a task's name or a settings file. `flags` are the command line's, as in `model="tiny"` and
     `batch_size=8`; `settings` takes any key, as in `{"data.limit": 200}`. `train` and `valid` may be rows in
-    memory. Raises SurefitError if the run is
-    refused or fails. After Ctrl-C it saves, then raises KeyboardInterrupt.
+    memory. Raises SurefitError if the run is refused or fails. After Ctrl-C it saves, then raises
+    KeyboardInterrupt.
     """
     return train_with(training_settings([task, *files], overrides(flags, settings)), fresh)
 

@@ -1,5 +1,6 @@
 """Asking a run how it stands, or to stop, from another process or another machine."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from surefit.core.run_folder import RunFolder
 
 
 def open_run(path: Path) -> RunFolder:
-    run = RunFolder(path)
+    run = RunFolder(os.path.expanduser(path))  # noqa: PTH111
     if not run.is_run():
         raise refuse("run-not-found", path, "this is not a run folder", "Give the folder that --out named.")
     return run
@@ -23,11 +24,14 @@ def run_status(run: RunFolder) -> dict[str, Any]:
     # A supervisor that ended in order removed its state, and left a final status.
     if busy or status == "running":
         status = "running" if busy else "dead"
+    step = summary.get("steps", saved)
+    if status == "running":
+        step = live.get("step") or saved
+    elif status == "dead":
+        step = max(live.get("step", 0), saved)
     return {
         "status": status,
-        "step": max(live.get("step", 0), 0 if busy and live.get("step") else saved)
-        if status in ("running", "dead")
-        else summary.get("steps", saved),
+        "step": step,
         "planned_steps": live.get("planned_steps") or summary.get("planned_steps"),
         "saved_step": saved,
         "seconds_left": live.get("seconds_left") if busy else None,

@@ -11,16 +11,17 @@ from surefit.core.run_folder import RunFolder
 from surefit.core.settings import Settings
 from surefit.core.shell import command
 from surefit.core.units import show_duration
+from surefit.launch.exit_codes import FAILED, REFUSED
 from surefit.launch.follower import Follower
 from surefit.launch.leader import Leader
-from surefit.launch.node import FAILED, REFUSED, Outcome
+from surefit.launch.node import Outcome
 from surefit.launch.signals import signals_into
 from surefit.launch.topology import find_topology, local_gpus
 from surefit.launch.wire import Inbox, drain, in_background
 from surefit.reporting.console import Console
 from surefit.reporting.journal import Journal
 from surefit.reporting.trackers import Trackers
-from surefit.reporting.wording import printable, program, short_path
+from surefit.reporting.wording import program, short_path
 
 _REPORT_TIMEOUT = 60.0
 
@@ -55,7 +56,7 @@ def supervise(settings: Settings, fresh: bool, console: Console) -> Outcome:
                     return outcome
             with writing(run.path, f"the old run, which is in {aside},"):
                 run.move_back(aside)
-            console.say(printable(f"The old run is back in {short_path(run.path)}, as it was."))
+            console.say(f"The old run is back in {short_path(run.path)}, as it was.")
             return outcome
 
 
@@ -75,7 +76,7 @@ def _write_report(journal: Journal, outcome: Outcome, inbox: Inbox, console: Con
         fix = f"The run is not affected. To try again: {command(*program(), 'report', short_path(run.path))}"
         console.show({"event": "problem", **warning("report-failed", page, cause, fix).to_json()})
     elif outcome.code != REFUSED and page.exists():
-        console.say(printable(f"The report is in {short_path(page)}"))
+        console.say(f"The report is in {short_path(page)}")
 
 
 def _report_failure(run: RunFolder, status: str, inbox: Inbox) -> str | None:

@@ -15,7 +15,7 @@ from surefit.core.problems import first_line, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.reporting.console import Console
-from surefit.reporting.wording import printable
+from surefit.reporting.wording import printable as printable
 from surefit.server.batcher import Batcher
 from surefit.server.guard import Guard
 from surefit.server.routes import application
@@ -46,15 +46,8 @@ def open_server(model: str, given: Layer, host: str, port: int, console: Console
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
     )
     listener.listen(_MOST_CONNECTIONS)
-    shown = (
-        socket.gethostname()
-        if address in ("0.0.0.0", "::")
-        else f"[{address}]"
-        if ":" in address
-        else address
-    )
-    url = f"http://{shown}:{port}/"
-    console.say(printable(f"Serving {model} at {url}{f'#token={token}' if token and not chosen else ''}"))
+    url = f"http://{_host_in_a_url(address)}:{port}/"
+    console.say(f"Serving {model} at {url}{f'#token={token}' if token and not chosen else ''}")
     if token:
         console.say(
             f"Clients give {TOKEN_VARIABLE if chosen else 'that token'} as their API key. The connection "
@@ -69,6 +62,12 @@ def open_server(model: str, given: Layer, host: str, port: int, console: Console
             uvicorn.Server(config).run([listener])
 
     return run
+
+
+def _host_in_a_url(address: str) -> str:
+    if address in ("0.0.0.0", "::"):
+        return socket.gethostname()
+    return f"[{address}]" if ":" in address else address
 
 
 def _bound(host: str, port: int) -> socket.socket:

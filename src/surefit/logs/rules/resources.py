@@ -33,14 +33,10 @@ def gpu_memory(case: Case) -> Diagnosis | None:
                 "several GPUs."
             ),
         )
-    asked, total = (
-        _amount(case, "Tried to allocate #"),
-        _amount(case, "# total capac", "total capac\\w+ of #"),
-    )
-    free, ours = (
-        _amount(case, "# (?:is )?free"),
-        _amount(case, "# (?:already allocated|is allocated by PyTorch)"),
-    )
+    asked = _amount(case, "Tried to allocate #")
+    total = _amount(case, "# total capac", "total capac\\w+ of #")
+    free = _amount(case, "# (?:is )?free")
+    ours = _amount(case, "# (?:already allocated|is allocated by PyTorch)")
     reserved = _amount(case, "# reserved in total") or (ours or 0) + (
         _amount(case, "# is reserved by PyTorch but") or 0
     )
@@ -173,6 +169,10 @@ def stopped_from_outside(case: Case) -> Diagnosis | None:
             "The scheduler ended the job, at its time limit or for another job.",
             "Ask for more time, or submit it again and resume from the last checkpoint.",
         )
+    return None
+
+
+def unsuited_machine(case: Case) -> Diagnosis | None:
     if case.says(r"re-initialize CUDA in forked subprocess"):
         return Diagnosis(
             "spawn-unpicklable",
@@ -199,4 +199,4 @@ def stopped_from_outside(case: Case) -> Diagnosis | None:
     return None
 
 
-RULES = (gpu_memory, host_memory, gpu_libraries, stopped_from_outside)
+RULES = (gpu_memory, host_memory, gpu_libraries, stopped_from_outside, unsuited_machine)
