@@ -80,7 +80,8 @@ def test_an_exported_ctc_model_writes_what_predict_writes(tmp_path):
 
 @pytest.mark.slow
 def test_predict_and_align_take_an_exported_ctc_model_and_nothing_else_does(tmp_path):
-    clips, model = write_speech(tmp_path, "train", 3), publish(tmp_path / "model", "w2v-bert")
+    clips = write_speech(tmp_path, "train", 3)
+    publish(model := tmp_path / "model", "w2v-bert")
     [path] = surefit.export(model, out=tmp_path / "ctc.onnx")["files"]
     sound, quiet = tmp_path / "clips" / "train0.wav", np.full(100, 0.1, np.float32)
     ours, theirs = (surefit.predict(each, sound, quiet, rate=16_000) for each in (model, path))

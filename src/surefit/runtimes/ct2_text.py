@@ -21,17 +21,18 @@ class ExportedTranslator:
         self._names: list[str] = read_json(folder / VOCABULARY)
         self._ids = {name: id for id, name in enumerate(self._names)}
         self._start: str | None = read_config(folder)["decoder_start_token"]
-        self._end, self._pad = self._names[end], self._names[pad]
+        # Marian starts with its pad token, which the converter has replaced with a start of its own.
+        self._end, self._pad = self._names[end], self._names[pad : pad + 1]
 
     def search(
         self, sources: Sequence[list[int]], prompt: list[int], limits: Sequence[int], decode: Search
     ) -> list[list[Hypothesis]]:
         """Its limit is the batch's greatest, and it stops once an input has as many outputs as beams."""
-        start, *forced = (self._names[id] for id in prompt)
-        if self._start not in (None, start):
+        start, forced = self._names[prompt[0] : prompt[0] + 1], [self._names[id] for id in prompt[1:]]
+        if self._start and start not in ([], [self._start]):
             cause = "the model was exported for other directions"
             raise refuse("language-tag-wrong", "data.langs", cause, "Export it again, with these --langs.")
-        prefix = forced if self._start else [start, *forced]
+        prefix = forced if self._start else start + forced
         found = self._translator.translate_batch(
             [[self._names[id] for id in source] for source in sources],
             [prefix] * len(sources),
@@ -39,7 +40,7 @@ class ExportedTranslator:
             num_hypotheses=decode.nbest,
             length_penalty=decode.length_penalty,
             no_repeat_ngram_size=decode.no_repeat_ngram,
-            suppress_sequences=[[self._pad]],
+            suppress_sequences=[self._pad] if self._pad else None,
             max_input_length=0,
             min_decoding_length=0,
             max_decoding_length=max(limits),

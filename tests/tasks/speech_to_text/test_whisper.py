@@ -162,8 +162,10 @@ def test_each_row_gets_its_own_language_token(whisper, two_languages, tmp_path):
     embedding.register_forward_pre_hook(
         lambda module, inputs: prompts.extend(inputs[0][:, 1:2].flatten().tolist())
     )
-    assert all(result["truncated"] for result in model.predict(two_languages))
-    assert list(dict.fromkeys(names(prompts))) == wanted
+    results = model.predict(two_languages)
+    assert all(result["truncated"] for result in results)
+    longest_first = sorted(range(3), key=lambda row: -results[row]["seconds"])
+    assert list(dict.fromkeys(names(prompts))) == [wanted[row] for row in longest_first]
 
 
 def test_a_given_language_wins_and_the_column_is_said_to_be_unused(whisper, two_languages):

@@ -192,10 +192,10 @@ def test_the_int8_export_translates_as_the_docs_say(teacher, tmp_path, langs):
         tokenizer.decode(tokenizer.convert_tokens_to_ids(result.hypotheses[0]), skip_special_tokens=True)
         == "Fünf eins."
     )
-    [found] = surefit.predict(
-        tmp_path, text="Five one. Two six.", langs="en-de", settings={"decode.nbest": 2}
-    )
-    assert found["text"] == "Fünf eins. Zwei sechs." and len(found["nbest"]) == 2
+    asked = {"text": "Five one. Two.", "langs": "en-de", "settings": {"decode.nbest": 2}}
+    [ours], [theirs] = (surefit.predict(each, **asked) for each in (teacher, tmp_path))
+    assert theirs["text"] == ours["text"] and len(theirs["nbest"]) == 2
+    assert theirs["nbest"][0]["score"] == pytest.approx(ours["nbest"][0]["score"], abs=0.05)
     with pytest.raises(surefit.SurefitError, match="can only predict"):
         Here(
             "translate",
