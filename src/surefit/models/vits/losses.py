@@ -88,13 +88,13 @@ def priming_losses(model: Vits, batch: Batch) -> LossSums:
         prior = _prior(model, batch)
         durations = model.draw_durations(prior, batch["duration_noise"].flip(2))
         ends = durations.cumsum(dim=1)
-        skipped = (ends[:, -1] - mask.sum(dim=(1, 2))).clamp(min=0) * batch["chance"][:, 0]
+        skipped = (ends[:, -1] - mask.sum(dim=(1, 2))).clamp(min=0) * batch["uniform"][:, 0]
         latents = model.draw_latents(prior, ends - skipped[:, None].floor(), batch["noise"][:, :frames], mask)
         spoken = model.decoder(latents, prior.voices).unflatten(1, (frames, -1)) * mask
         # About as loud as the recordings will be.
         loudness = batch["samples"].square().sum(dim=1) / batch["counts"][1]
         gain = (loudness * mask.sum(dim=(1, 2)) / spoken.square().sum(dim=(1, 2)).clamp(min=1e-6)).sqrt()
-        spoken = spoken.flatten(1) * (gain * (0.6 + 0.8 * batch["chance"][:, 1]))[:, None]
+        spoken = spoken.flatten(1) * (gain * (0.6 + 0.8 * batch["uniform"][:, 1]))[:, None]
     with _held(weight for name, weight in model.named_parameters() if not name.startswith(ONLY_FOR_TRAINING)):
         surprise = _surprise(latents, *model.encode(spoken, mask, prior.voices))
         duration_loss = _duration_loss(model, batch, prior, durations)

@@ -4,40 +4,34 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from surefit.core.problems import SurefitError, warning
 from surefit.core.units import show_duration
 from surefit.data.corpus import Ids
 from surefit.data.speech import SpeechCorpus
-from surefit.media.pitch import voiced_pitches
 from surefit.metrics.mcd import cepstral_distortion
 from surefit.models import Batch, LossSums
 from surefit.models.footprint import Footprint, Pass, measure_kept
 from surefit.models.hifigan.discriminators import PAPER_WIDTH, Discriminators
 from surefit.models.loss_module import LossModule
 from surefit.models.vits import losses
-from surefit.models.vits.losses import PRIMING_FRAMES, SEGMENT
 from surefit.models.vits.model import ONLY_FOR_TRAINING, Vits
-from surefit.models.vits.pace import match_pace
-from surefit.models.vits.pitch_shift import PitchShifter
 from surefit.models.vits.storage import save_voice, stored_discriminators
 from surefit.models.vits.voice import VitsVoice
 from surefit.task import Objective, Scores, TrainDefaults
-from surefit.tasks.tts.task import START_FROM_A_VOICE, Recording, TextToSpeech, text_batch
+from surefit.tasks.tts.task import START_FROM_A_VOICE, Recording, TextToSpeech
+from surefit.tasks.tts.vits_adaptation import match_pace_and_pitch
+from surefit.tasks.tts.vits_batches import Example, collate, counts_of, example_of
 
 _LEAST_FROM_SCRATCH = 5 * 3600
 _ENOUGH_TO_ADAPT_TEXT = 20 * 60
-_FRAMES_FOR_A_SEGMENT = 4 * SEGMENT
 _NARROW_DISCRIMINATORS = 128
 _MOST_PRIMING = 1000
 _STEPS_FOR_A_GAN = 10_000
@@ -46,17 +40,6 @@ _DISCRIMINATORS_LEAD = 500
 _CLIPS_FOR_A_PITCH, _MOST_SHIFTED_SPEAKERS = 30, 20
 _CER_IN_DISTANCE = 10
 _NEW_PARTS_RATE = 5.0
-
-
-@dataclass(frozen=True)
-class Example:
-    recording: Recording
-    noise: NDArray[np.float32]
-    """For each frame's latent."""
-    duration_noise: NDArray[np.float32]
-    starts: list[int]
-    """Of the segments."""
-    chance: NDArray[np.float32]
 
 
 class VitsTask(TextToSpeech[Example]):
@@ -191,53 +174,13 @@ class VitsTask(TextToSpeech[Example]):
     def load_example(
         self, corpus: SpeechCorpus, example: int, rng: np.random.Generator, training: bool
     ) -> Example:
-        return self._example(self._recording(corpus, example), rng)
-
-    def _example(self, recording: Recording, rng: np.random.Generator) -> Example:
-        frames = self.voice.frames_in(len(recording.samples))
-        return Example(
-            replace(recording, samples=recording.samples[: frames * self.voice.mel.hop]),
-            rng.standard_normal((frames, self.voice.sizes.latent), dtype=np.float32),
-            rng.standard_normal((len(recording.ids), 2), dtype=np.float32),
-            rng.integers(
-                max(frames - SEGMENT, 0) + 1, size=math.ceil(frames / _FRAMES_FOR_A_SEGMENT)
-            ).tolist(),
-            rng.random(2, dtype=np.float32),
-        )
+        return example_of(self._recording(corpus, example), self.voice, rng)
 
     def counts(self, example: Example) -> dict[str, float]:
-        frames = len(example.noise)
-        return {
-            "kl": frames,
-            "duration": len(example.duration_noise),
-            "posterior": min(frames, PRIMING_FRAMES),
-            **dict.fromkeys(("envelope", "harmonics"), len(example.starts)),
-            **dict.fromkeys(("mel", "adversarial", "features", "discriminator"), 1),
-        }
+        return counts_of(example)
 
     def collate(self, examples: Sequence[Example]) -> Batch:
-        def padded(arrays: Any, least: int = 0) -> torch.Tensor:
-            both = pad_sequence([torch.from_numpy(array) for array in arrays], batch_first=True)
-            return functional.pad(both, (0, 0) * (both.ndim - 2) + (0, max(least - both.shape[1], 0)))
-
-        batch, lengths = (
-            text_batch([each.recording for each in examples]),
-            [len(each.noise) for each in examples],
-        )
-        segments = sorted(
-            (turn, clip, start)
-            for clip, each in enumerate(examples)
-            for turn, start in enumerate(each.starts)
-        )
-        return batch | {
-            "samples": padded((each.recording.samples for each in examples), SEGMENT * self.voice.mel.hop),
-            "lengths": lengths,
-            "counts": torch.tensor([batch["symbol_counts"], lengths]),
-            "noise": padded((each.noise for each in examples), SEGMENT),
-            "duration_noise": padded(each.duration_noise for each in examples),
-            "segments": torch.tensor(segments)[:, 1:].contiguous(),
-            "chance": padded(each.chance for each in examples),
-        }
+        return collate(examples, self.voice.mel.hop)
 
     def initialise(self, batch: Batch) -> None:
         model = self.model
@@ -245,38 +188,13 @@ class VitsTask(TextToSpeech[Example]):
             return
         self.reporter.phase("moving the voice to the speaker's pace and pitch")
         model.get_buffer("is_shifted").fill_(True)
-        recordings = self._some_recordings()
-        match_pace(
-            model.eval(),
-            self.voice.delivery,
-            [
-                (each.ids, each.speaker, self.voice.frames_in(len(each.samples)))
-                for some in recordings.values()
-                for each in some
-            ],
-        )
-        texts = [each.ids for some in recordings.values() for each in some]
-        heard = {
-            speaker: np.concatenate([voiced_pitches(each.samples, self.voice.mel.rate) for each in some])
-            for speaker, some in recordings.items()
-        }
-        wanted = {speaker: float(np.median(pitches)) for speaker, pitches in heard.items() if len(pitches)}
-        shifter = PitchShifter(model, self.voice.delivery, texts, partial(self.reporter.advance, 0))
-        for speaker, (before, after) in shifter.shift_to(wanted).items():
-            whose = f"{self.voice.speakers[speaker]}'s" if len(wanted) > 1 else "The voice's"
-            self.reporter.note(
-                f"{whose} pitch is moved from {before:.0f} Hz to {after:.0f} Hz; the recordings have "
-                f"{wanted[speaker]:.0f} Hz."
-            )
+        match_pace_and_pitch(model.eval(), self.voice, self._some_recordings(), self.reporter)
 
     def _some_recordings(self) -> dict[int, list[Recording]]:
         """By speaker, unless the model cannot shift them one by one."""
         found: dict[int, list[Recording]] = {}
-        for row in (
-            np.random.default_rng(0)
-            .permutation(self._rows)[: _CLIPS_FOR_A_PITCH * _MOST_SHIFTED_SPEAKERS]
-            .tolist()
-        ):
+        rows = np.random.default_rng(0).permutation(self._rows)
+        for row in rows[: _CLIPS_FOR_A_PITCH * _MOST_SHIFTED_SPEAKERS].tolist():
             name = self._speaker_name(self._corpus.clip(row))
             speaker = (
                 self.voice.delivery.speaker if self.model.speaker_shifts is None else self._speaker_ids[name]
@@ -329,7 +247,7 @@ class VitsTask(TextToSpeech[Example]):
         def kept(clips: int, seconds: int) -> int:
             second = self._a_second()
             recording = Recording(second.ids * seconds, np.tile(second.samples, seconds), 0)
-            batch = self.collate([self._example(recording, np.random.default_rng(0))] * clips)
+            batch = self.collate([example_of(recording, self.voice, np.random.default_rng(0))] * clips)
             anchored = partial(losses.anchored_losses, adapts_text=self._adapts_text)
             return measure_kept(
                 network,
