@@ -10,8 +10,6 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from surefit.core.problems import warning
-from surefit.core.units import show_duration
 from surefit.data.corpus import Ids
 from surefit.data.speech import SpeechCorpus
 from surefit.media.mel import Frames
@@ -21,7 +19,7 @@ from surefit.models.footprint import Footprint, Pass, measure_kept
 from surefit.models.glow_tts.model import Fit, GlowTTS
 from surefit.models.glow_tts.voice import GlowVoice
 from surefit.task import TrainDefaults
-from surefit.tasks.tts.task import START_FROM_A_VOICE, Recording, TextToSpeech, text_batch
+from surefit.tasks.tts.task import Recording, TextToSpeech, text_batch
 
 _LEAST_FROM_SCRATCH = 3600
 _FEW_WORDS = 50
@@ -40,8 +38,7 @@ class GlowTask(TextToSpeech[Example]):
 
     def build(self, train: SpeechCorpus) -> None:
         super().build(train)
-        own = "usual for a new voice" if self._from_scratch else "the voice's own"
-        self._note("decode.contrast", self.voice.delivery.contrast, own)
+        self._note_choice("decode.contrast", self.voice.delivery.contrast)
         # A flow can gain without limit from bands that never change. More noise than is needed to stop
         # that also hides fine detail, on which a small model would spend itself.
         noise = 0.4 if self.voice.sizes.is_small else 0.02
@@ -61,9 +58,7 @@ class GlowTask(TextToSpeech[Example]):
             return
         words = {word for row in ids.tolist() for word in corpus.clip(row).transcript.lower().split()}
         if not self.voice.sizes.is_small or len(words) > _FEW_WORDS:
-            cause = f"{show_duration(seconds)} of speech cannot teach a new voice to read: that takes hours"
-            fix = START_FROM_A_VOICE
-            self.reporter.problem(warning("too-little-data", corpus.name, cause, fix))
+            self._warn_of_too_little_speech(corpus, seconds)
 
     def defaults(self, examples: int, total_size: float) -> TrainDefaults:
         small, typical = self.voice.sizes.is_small, total_size / examples

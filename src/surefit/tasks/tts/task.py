@@ -31,7 +31,13 @@ from surefit.models.tts.voice import Voice
 from surefit.task import Doubt, ExampleT, Scores, Split, TrainTask
 from surefit.tasks.examples import clip_row
 from surefit.tasks.tts.asr_scorer import AsrScorer
-from surefit.tasks.tts.building import BUILT_IN, new_voice, put_into_grown, with_speakers
+from surefit.tasks.tts.building import (
+    BUILT_IN,
+    FIXED_BY_A_CHECKPOINT,
+    new_voice,
+    put_into_grown,
+    with_speakers,
+)
 from surefit.tasks.tts.checks import Checks
 from surefit.tasks.tts.loading import as_asked, chosen_vocoder, load_voice, read_voice, unused_by
 from surefit.tasks.tts.pictures import draw_alignment
@@ -39,9 +45,6 @@ from surefit.tasks.tts.settings import TtsSettings
 from surefit.tasks.tts.synthesis import Script, synthesiser_for
 from surefit.tasks.tts.transcripts import Transcripts
 
-START_FROM_A_VOICE = (
-    "Start from a published voice, as with --model piper:en_US-john-medium, or record 5 hours or more."
-)
 _UNNAMED_SPEAKER = "default"
 _ODD_PACE = 0.4
 _ILLUSTRATED = 3
@@ -99,10 +102,8 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
             self.voice = as_asked(stored, self.settings, training=True)
             self._has_new_language = not self.voice.spelling.has_language_of(stored.spelling)
             self._has_new_symbols = self.voice.spelling.phonemes != stored.spelling.phonemes
-        spelling, reason = (
-            self.voice.spelling,
-            "if the voice reads characters, and CLDR has the language's numbers",
-        )
+        spelling = self.voice.spelling
+        reason = "if the voice reads characters, and CLDR has the language's numbers"
         numbers = self.choices.added("data.spell_numbers", spelling.numbers, reason, before=False)
         self.voice = replace(self.voice, spelling=replace(spelling, numbers=numbers))
         before, texts = self.voice, self._transcripts(train)
@@ -127,20 +128,22 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
         self._sentences = [self.synthesiser.script(text, "eval.sentences") for text in sentences]
         self._explain(self.voice)
 
-    def _note(self, key: str, value: Any, reason: str) -> None:
+    @property
+    def _follows_the_data(self) -> bool:
+        return self._from_scratch and not self._vocoder
+
+    def _note_choice(self, key: str, value: Any, reason: str = "") -> None:
         """What a new voice chose is kept for a resume. What a model fixes is only shown."""
-        is_new = self._from_scratch and not self._vocoder
-        (self.choices.auto if is_new else self.choices.explain)(key, value, reason)
+        reason = reason or ("usual for a new voice" if self._from_scratch else "the voice's own")
+        (self.choices.auto if self._follows_the_data else self.choices.explain)(key, value, reason)
 
     def _explain(self, voice: Voice) -> None:
-        is_new = self._from_scratch and not self._vocoder
-        for name in ("rate", "bands", "hop", "window", "low", "high"):
-            reason = "to suit the recordings" if is_new else "fixed by the model or its vocoder"
-            self._note(f"audio.{name}", getattr(voice.mel, name), reason)
-        own = "usual for a new voice" if self._from_scratch else "the voice's own"
-        self._note("audio.trim_db", voice.preparation.trim_db, own)
-        self._note("data.phonemes", voice.spelling.phonemes, own)
-        self._note("decode.variation", voice.delivery.variation, own)
+        reason = "to suit the recordings" if self._follows_the_data else "fixed by the model or its vocoder"
+        for name in FIXED_BY_A_CHECKPOINT:
+            self._note_choice(f"audio.{name}", getattr(voice.mel, name), reason)
+        self._note_choice("audio.trim_db", voice.preparation.trim_db)
+        self._note_choice("data.phonemes", voice.spelling.phonemes)
+        self._note_choice("decode.variation", voice.delivery.variation)
         speaker = voice.speakers[voice.delivery.speaker] if voice.speakers else "the only one"
         self.choices.explain("decode.speaker", speaker, "the first speaker")
         self.choices.explain("eval.sentences", "a few", "from the validation texts")
@@ -203,6 +206,14 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
             f"Without its silences there is {show_duration(seconds)} of speech to learn from: enough {use}."
         )
 
+    def _warn_of_too_little_speech(self, corpus: SpeechCorpus, seconds: float) -> None:
+        cause = f"{show_duration(seconds)} of speech cannot teach a new voice to read: that takes hours"
+        fix = (
+            "Start from a published voice, as with --model piper:en_US-john-medium, "
+            "or record 5 hours or more."
+        )
+        self.reporter.problem(warning("too-little-data", corpus.name, cause, fix))
+
     def _recording(self, corpus: SpeechCorpus, row: int) -> Recording:
         voice = self.voice
         ids = voice.alphabet.encode(self._texts[corpus][row])
@@ -235,10 +246,8 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
         return replace(scores, metrics=metrics | scores.metrics)
 
     def breakdown(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
-        labels, heard = (
-            [corpus.clip(id).transcript for id in ids],
-            [each.get("heard", "") for each in outputs],
-        )
+        labels = [corpus.clip(id).transcript for id in ids]
+        heard = [each.get("heard", "") for each in outputs]
         tallies = {
             name: Tally.of_means([each[name] for each in outputs]) for name in outputs[0] if name != "heard"
         }

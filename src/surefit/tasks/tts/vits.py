@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from surefit.core.problems import SurefitError, warning
-from surefit.core.units import show_duration
+from surefit.core.problems import SurefitError
 from surefit.data.corpus import Ids
 from surefit.data.speech import SpeechCorpus
 from surefit.metrics.mcd import cepstral_distortion
@@ -26,7 +25,7 @@ from surefit.models.vits.model import ONLY_FOR_TRAINING, Vits
 from surefit.models.vits.storage import save_voice, stored_discriminators
 from surefit.models.vits.voice import VitsVoice
 from surefit.task import Objective, Scores, TrainDefaults
-from surefit.tasks.tts.task import START_FROM_A_VOICE, Recording, TextToSpeech
+from surefit.tasks.tts.task import Recording, TextToSpeech
 from surefit.tasks.tts.vits_adaptation import match_pace_and_pitch
 from surefit.tasks.tts.vits_batches import Example, collate, counts_of, example_of
 
@@ -53,8 +52,7 @@ class VitsTask(TextToSpeech[Example]):
     def build(self, train: SpeechCorpus) -> None:
         super().build(train)
         model, voice = self.model, self.voice
-        own = "usual for a new voice" if self._from_scratch else "the voice's own"
-        self._note("decode.rhythm", voice.delivery.rhythm, own)
+        self._note_choice("decode.rhythm", voice.delivery.rhythm)
         model.has_posterior.fill_(voice.has_posterior)
         model.discriminators = self._discriminators()
         if not self._from_scratch:
@@ -106,8 +104,7 @@ class VitsTask(TextToSpeech[Example]):
         self._say_what_it_is_enough_for(corpus, ids)
         seconds = float(corpus.sizes[ids].sum())
         if self._from_scratch and self.settings.model.name != "vits-tiny" and seconds < _LEAST_FROM_SCRATCH:
-            cause = f"{show_duration(seconds)} of speech cannot teach a new voice to read: that takes hours"
-            self.reporter.problem(warning("too-little-data", corpus.name, cause, START_FROM_A_VOICE))
+            self._warn_of_too_little_speech(corpus, seconds)
 
     def will_train_for(self, epochs: float, steps: int) -> None:
         if self._from_scratch:
