@@ -23,7 +23,7 @@ from surefit.data.pose import PoseReader
 from surefit.media.video import VideoReader, VideoWriter
 from surefit.models.pose.resnet import ResNet
 from surefit.models.pose.springs import PeakChooser
-from surefit.tasks.pose.habits import learn_body
+from surefit.tasks.pose.label_stats import learn_body
 from tests.support import Command, Here, losses
 
 pytestmark = pytest.mark.xdist_group("lab")

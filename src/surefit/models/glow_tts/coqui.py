@@ -1,4 +1,4 @@
-"""Taking over a Glow-TTS checkpoint that Coqui TTS wrote: all of it, or none."""
+"""Converting a Glow-TTS checkpoint that Coqui TTS wrote: all of it, or none."""
 
 import re
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ _OUR_PARTS = {
 }
 
 
-def take_over(
+def convert_checkpoint(
     raw: dict[str, Any], weights: Tensors, paths: tuple[Path, Path], language: str | None, reporter: Reporter
 ) -> tuple[GlowVoice, Tensors]:
     config_path, weights_path = paths

@@ -13,7 +13,7 @@ from surefit.models.glow_tts.flow import Flow
 from surefit.models.glow_tts.sizes import Sizes
 from surefit.models.tts.alignment import LONGEST_SYMBOL, align, along, durations_of
 from surefit.models.tts.encoder import Encoder
-from surefit.models.tts.layers import length_mask, speaker_vectors
+from surefit.models.tts.layers import gaussian_nll, length_mask, speaker_vectors
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,8 @@ class GlowTTS(nn.Module):
         latent, log_determinant = self.decoder(frames, lengths, voices)
 
         path = align(latent, mean, log_spread, symbol_counts, lengths, counts if self.training else None)
-        mean, log_spread = along(path, mean), along(path, log_spread)
-        surprise = log_spread + 0.5 * ((latent - mean) * (-log_spread).exp()) ** 2
-        total = (surprise.sum(dim=2) * frame_mask).sum() - log_determinant
+        nll = gaussian_nll(latent, along(path, mean), along(path, log_spread))
+        total = (nll.sum(dim=2) * frame_mask).sum() - log_determinant
         durations = durations_of(path, frame_mask.float(), symbols.shape[1])
         likelihood_loss = total / frames.shape[2] + 0.5 * math.log(2 * math.pi) * sum(lengths)
         duration_loss = ((log_durations - durations.log1p()) ** 2 * symbol_mask).sum()

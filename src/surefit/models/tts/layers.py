@@ -1,4 +1,4 @@
-"""Convolutions over time, alone and as WaveNet's gated stack."""
+"""Convolutions over time, alone and as WaveNet's gated stack, and small functions that both models use."""
 
 import torch
 from torch import Tensor, nn
@@ -84,6 +84,11 @@ def zero_linear(inputs: int, outputs: int) -> nn.Linear:
     nn.init.zeros_(layer.weight)
     nn.init.zeros_(layer.bias)
     return layer
+
+
+def gaussian_nll(values: Tensor, mean: Tensor, log_spread: Tensor) -> Tensor:
+    """The negative log-likelihood of each value, without its constant."""
+    return log_spread + 0.5 * ((values - mean) * (-log_spread).exp()) ** 2
 
 
 def length_mask(lengths: Tensor, longest: int) -> Tensor:

@@ -103,5 +103,5 @@ class DurationPredictor(nn.Module):
         )
         log_duration = (durations - logit.sigmoid()).clamp(min=1e-5).log()
         latent, determinant = self.flow(torch.stack([log_duration, spare], dim=2), mask, context)
-        surprise = 0.5 * (latent**2 - noise**2).sum(dim=2) + log_duration - determinant - proposal_determinant
-        return (surprise * mask[..., 0]).sum()
+        nll = 0.5 * (latent**2 - noise**2).sum(dim=2) + log_duration - determinant - proposal_determinant
+        return (nll * mask[..., 0]).sum()

@@ -1,6 +1,6 @@
 """VITS's losses: the paper's, and two stages that lead a published voice there without harming it.
 
-All chance comes with the batch, so an example's loss does not depend on where it is computed.
+All randomness comes with the batch, so an example's loss does not depend on where it is computed.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from surefit.models import Batch, LossSums
 from surefit.models.tts.alignment import align, along, durations_of
-from surefit.models.tts.layers import length_mask
+from surefit.models.tts.layers import gaussian_nll, length_mask
 from surefit.models.vits.model import ONLY_FOR_TRAINING, Prior, Vits
 
 SEGMENT = 32
@@ -46,7 +46,9 @@ def fit_text(
     flowed = model.flow(latents.detach() if one_way else latents, mask, prior.voices)
     lengths = batch["symbol_counts"], batch["lengths"]
     path = align(flowed, prior.mean, prior.log_spread, *lengths, counts if from_scratch else None)
-    divergence = _surprise(flowed, along(path, prior.mean), along(path, prior.log_spread)) - log_spread - 0.5
+    divergence = (
+        gaussian_nll(flowed, along(path, prior.mean), along(path, prior.log_spread)) - log_spread - 0.5
+    )
     return Fit(
         (divergence * mask).sum(),
         latents,
@@ -67,8 +69,8 @@ def paper_losses(model: Vits, batch: Batch, from_scratch: bool = False, adversar
         "duration": _duration_loss(model, batch, fit.prior, fit.durations),
     }
     if adversarial and model.discriminators is not None:
-        fooling, features = model.discriminators.generator_losses(real, generated)
-        losses |= {"adversarial": fooling, "features": _FEATURE_WEIGHT * features}
+        generator_loss, features = model.discriminators.generator_losses(real, generated)
+        losses |= {"adversarial": generator_loss, "features": _FEATURE_WEIGHT * features}
     return losses
 
 
@@ -84,7 +86,7 @@ def priming_losses(model: Vits, batch: Batch) -> LossSums:
     """The voice reads the texts, and the parts that it lacked learn to find its latents and durations."""
     frames = min(batch["noise"].shape[1], PRIMING_FRAMES)
     mask = length_mask(batch["counts"][1], frames)[..., None]
-    with _as_in_speaking(model):
+    with _inference(model):
         prior = _prior(model, batch)
         durations = model.draw_durations(prior, batch["duration_noise"].flip(2))
         ends = durations.cumsum(dim=1)
@@ -95,10 +97,12 @@ def priming_losses(model: Vits, batch: Batch) -> LossSums:
         loudness = batch["samples"].square().sum(dim=1) / batch["counts"][1]
         gain = (loudness * mask.sum(dim=(1, 2)) / spoken.square().sum(dim=(1, 2)).clamp(min=1e-6)).sqrt()
         spoken = spoken.flatten(1) * (gain * (0.6 + 0.8 * batch["uniform"][:, 1]))[:, None]
-    with _held(weight for name, weight in model.named_parameters() if not name.startswith(ONLY_FOR_TRAINING)):
-        surprise = _surprise(latents, *model.encode(spoken, mask, prior.voices))
+    with _frozen(
+        weight for name, weight in model.named_parameters() if not name.startswith(ONLY_FOR_TRAINING)
+    ):
+        nll = gaussian_nll(latents, *model.encode(spoken, mask, prior.voices))
         duration_loss = _duration_loss(model, batch, prior, durations)
-    return {"posterior": (surprise * mask).sum(), "duration": duration_loss}
+    return {"posterior": (nll * mask).sum(), "duration": duration_loss}
 
 
 def anchored_losses(model: Vits, batch: Batch, adapts_text: bool) -> LossSums:
@@ -108,9 +112,9 @@ def anchored_losses(model: Vits, batch: Batch, adapts_text: bool) -> LossSums:
     The text's side follows the posterior encoder, or the reverse. If both moved, they would agree on a blur.
     """
     assert model.anchor is not None
-    with nullcontext() if adapts_text else _as_in_speaking(model):
+    with nullcontext() if adapts_text else _inference(model):
         prior = _prior(model, batch)
-    with _held(() if adapts_text else model.flow.parameters()):
+    with _frozen(() if adapts_text else model.flow.parameters()):
         fit, spectra = fit_text(model, batch, prior, one_way=adapts_text), model.spectra
     fit = replace(fit, prior=replace(prior, voices=model.voices(batch["speakers"])))  # These always learn.
     latents, voices, real = _segments(model, batch, fit, None)
@@ -156,16 +160,12 @@ def _decode(model: Vits, batch: Batch, latents: Tensor, voices: Tensor | None) -
     return generated
 
 
-def _surprise(values: Tensor, mean: Tensor, log_spread: Tensor) -> Tensor:
-    return log_spread + 0.5 * ((values - mean) * (-log_spread).exp()) ** 2
-
-
 def _distance(ours: Tensor, wanted: Tensor) -> Tensor:
     return _SPECTRUM_WEIGHT * (ours - wanted).abs().mean(dim=(1, 2)).sum()
 
 
 @contextmanager
-def _held(weights: Iterable[torch.nn.Parameter]) -> Iterator[None]:
+def _frozen(weights: Iterable[torch.nn.Parameter]) -> Iterator[None]:
     """What is computed within sends them no gradient."""
     learning = [weight.requires_grad_(False) for weight in weights if weight.requires_grad]
     try:
@@ -176,7 +176,7 @@ def _held(weights: Iterable[torch.nn.Parameter]) -> Iterator[None]:
 
 
 @contextmanager
-def _as_in_speaking(model: Vits) -> Iterator[None]:
+def _inference(model: Vits) -> Iterator[None]:
     was_training = model.training
     model.eval()
     try:

@@ -88,11 +88,11 @@ class PitchShifter:
             return None
         latents = latents - latents.mean(dim=0)
         scatter = latents.T @ latents + _RIDGE * len(latents) * torch.eye(latents.shape[1])
-        meter = torch.linalg.solve(scatter, latents.T @ (pitches - pitches.mean()))
-        direction = torch.stack([self._gradient(each, meter) for each in readings]).sum(dim=0)
+        probe = torch.linalg.solve(scatter, latents.T @ (pitches - pitches.mean()))
+        direction = torch.stack([self._gradient(each, probe) for each in readings]).sum(dim=0)
         return (direction / direction.square().mean().sqrt()).nan_to_num()
 
-    def _gradient(self, reading: _Reading, meter: Tensor) -> Tensor:
+    def _gradient(self, reading: _Reading, probe: Tensor) -> Tensor:
         """Scaled by the Gaussians' variance, so that the shift is the likeliest one."""
         prior, mask = reading.prior, torch.ones_like(reading.noise[..., :1])
         with torch.enable_grad():
@@ -100,7 +100,7 @@ class PitchShifter:
             [latents] = self._model.draw_latents(
                 replace(prior, mean=prior.mean + shift), reading.ends, reading.noise, mask
             )
-            [gradient] = torch.autograd.grad((latents @ meter.to(latents) * reading.voiced).sum(), shift)
+            [gradient] = torch.autograd.grad((latents @ probe.to(latents) * reading.voiced).sum(), shift)
         self._tick()
         return gradient * (2 * prior.log_spread[0]).exp().mean(dim=0)
 

@@ -17,13 +17,11 @@ _SAME_BOX = 0.2
 def pose_doubt(truth: Objects, found: Sequence[Instance], skeleton: Skeleton) -> Doubt:
     boxes = np.array([each["box"] for each in found]).reshape(-1, 4)
     overlaps = box_overlaps(boxes, truth.boxes).max(axis=1, initial=0)
-    strangers = [each["score"] for each, overlap in zip(found, overlaps, strict=True) if overlap < _SAME_BOX]
-    errors = keypoint_errors(
-        truth, [each for each, overlap in zip(found, overlaps, strict=True) if overlap >= _SAME_BOX]
-    )
+    unmatched = [each["score"] for each, overlap in zip(found, overlaps, strict=True) if overlap < _SAME_BOX]
     matched = [each for each, overlap in zip(found, overlaps, strict=True) if overlap >= _SAME_BOX]
+    errors = keypoint_errors(truth, matched)
     faults = [(0.0, "the model disagrees a little, or this is only a hard frame")]
-    if (score := max(strangers, default=0)) > _SURELY_AN_ANIMAL:
+    if (score := max(unmatched, default=0)) > _SURELY_AN_ANIMAL:
         faults.append(
             (min((score - _SURELY_AN_ANIMAL) / _SURELY_AN_ANIMAL, 1), "an animal seems to have no labels")
         )

@@ -40,7 +40,7 @@ from surefit.tasks.pose.defaults import is_resnet, pose_defaults
 from surefit.tasks.pose.doubts import pose_doubt
 from surefit.tasks.pose.finder import Finder, as_input, labels_as_instances, usual_min_score
 from surefit.tasks.pose.framing import choose_framing, describe_framing, too_small, with_zoom
-from surefit.tasks.pose.habits import choose_strengths, learn_body, lone_classes
+from surefit.tasks.pose.label_stats import choose_strengths, learn_body, lone_classes
 from surefit.tasks.pose.pictures import close_up, write_sheet
 from surefit.tasks.pose.scenes import Scenes
 from surefit.tasks.pose.settings import PoseSettings

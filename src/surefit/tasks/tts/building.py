@@ -105,7 +105,7 @@ def with_speakers(voice: Voice, heard: Sequence[str]) -> Voice:
 
 
 @torch.no_grad()
-def put_into_grown(model: torch.nn.Module, weights: Tensors) -> None:
+def load_resized(model: torch.nn.Module, weights: Tensors) -> None:
     """Load a model that has more symbols or speakers than `weights`, so that it starts out as they were."""
     for name, tensor in model.state_dict().items():
         old = weights.get(name)

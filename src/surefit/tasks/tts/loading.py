@@ -12,7 +12,7 @@ from surefit.core.reporter import Reporter
 from surefit.media.numbers import number_speller
 from surefit.models import glow_tts, vits
 from surefit.models.checkpoints import Tensors, check_weights, find_checkpoint, read_object, read_weights
-from surefit.models.glow_tts.coqui import take_over
+from surefit.models.glow_tts.coqui import convert_checkpoint
 from surefit.models.glow_tts.voice import GlowVoice
 from surefit.models.hifigan.vocoder import Vocoder, load_vocoder
 from surefit.models.tts.text import Spelling
@@ -98,7 +98,7 @@ def _read(name: str, language: str | None, reporter: Reporter) -> tuple[Voice, T
         check_weights(weights, voice.shapes(), path)
         return voice, weights
     if config.get("model") == glow_tts.MODEL_TYPE:
-        return take_over(config, read_weights(path), (config_path, path), language, reporter)
+        return convert_checkpoint(config, read_weights(path), (config_path, path), language, reporter)
     cause = (
         f"this model's type is {config.get('model_type') or config.get('model')}, not Glow-TTS or "
         "transformers' VITS"

@@ -34,8 +34,8 @@ from surefit.tasks.tts.asr_scorer import AsrScorer
 from surefit.tasks.tts.building import (
     BUILT_IN,
     FIXED_BY_A_CHECKPOINT,
+    load_resized,
     new_voice,
-    put_into_grown,
     with_speakers,
 )
 from surefit.tasks.tts.checks import Checks
@@ -166,7 +166,7 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
     def _assemble(self, voice: Voice, weights: Tensors | None) -> None:
         self.voice, self.model = voice, voice.new_model(self.settings.model.dropout_scale)
         if weights:
-            put_into_grown(self.model, weights)
+            load_resized(self.model, weights)
         if self._vocoder:
             self._vocoder.check(voice.mel, self.reporter)
         self._speaker_ids = {name: id for id, name in enumerate(voice.speakers)}
@@ -193,9 +193,9 @@ class TextToSpeech(TrainTask[TtsSettings, SpeechCorpus, ExampleT]):
         speakers = list(map(self._speaker_name, corpus.clips()))
         checks = Checks(corpus, self._transcripts(corpus), self.voice, self.reporter)
         checks.run(self.settings.data.max_seconds, self._training)
-        if self.voice.speakers and (strangers := set(speakers) - self._speaker_ids.keys()):
+        if self.voice.speakers and (unseen := set(speakers) - self._speaker_ids.keys()):
             self.reporter.note(
-                f"{corpus.name} has {counted(len(strangers), 'speaker')} not heard in training, "
+                f"{corpus.name} has {counted(len(unseen), 'speaker')} not heard in training, "
                 "for whom the average voice is scored."
             )
 
