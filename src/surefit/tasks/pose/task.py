@@ -19,15 +19,7 @@ from surefit.data.pose import PoseCorpus, PoseReader, describe_mirror
 from surefit.data.pose.conform import conform
 from surefit.data.pose.instance import Instance, scaled
 from surefit.media.image import shrunk
-from surefit.metrics.ap import average_precisions
-from surefit.metrics.breakdown import Breakdown, ExampleRow, Tally
-from surefit.metrics.keypoints import (
-    error_metrics,
-    errors_by_keypoint,
-    keypoint_errors,
-    measured,
-    score_auroc,
-)
+from surefit.metrics.breakdown import Breakdown
 from surefit.models import Batch, LossSums
 from surefit.models.footprint import Footprint, Pass, measure_kept
 from surefit.models.pose.loading import PoseConfig, build_model, earlier_config, open_model, save_model
@@ -43,12 +35,13 @@ from surefit.tasks.pose.framing import choose_framing, describe_framing, too_sma
 from surefit.tasks.pose.label_stats import choose_strengths, learn_body, lone_classes
 from surefit.tasks.pose.pictures import close_up, write_sheet
 from surefit.tasks.pose.scenes import Scenes
+from surefit.tasks.pose.scoring import pose_breakdown, pose_scores
 from surefit.tasks.pose.settings import PoseSettings
 from surefit.tasks.pose.sigmas import sigmas_for
 from surefit.tasks.pose.targets import Example, collate, counts_of, example_of
 
 _MIN_SCORE_SCORED = 0.001
-_ILLUSTRATED, _WORST_LISTED = 8, 12
+_ILLUSTRATED = 8
 _BACKBONE_RATE = 0.3
 
 
@@ -136,16 +129,7 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
         if not self.config.skeleton.mirror:
             unused["data.flip*"] = "no left-right pairs are known"
         if not self.settings.data.augment:
-            names = (
-                "rotate",
-                "scale",
-                "translate",
-                "flip*",
-                "mosaic",
-                "hue",
-                "saturation",
-                "brightness",
-            )
+            names = ("rotate", "scale", "translate", "flip*", "mosaic", "hue", "saturation", "brightness")
             unused |= {f"data.{name}": "data.augment is false" for name in names}
         return unused
 
@@ -205,53 +189,12 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
 
     def score(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         sigmas, _ = sigmas_for(corpus.skeleton, self.settings.data)
-        truths = [corpus.objects[id] for id in ids]
-        errors = list(map(keypoint_errors, truths, outputs))
-        details: dict[str, Any] = {"keypoint_errors": errors_by_keypoint(errors, corpus.skeleton.keypoints)}
-        if (auroc := score_auroc(*measured(errors))) is not None:
-            details["score_auroc"] = auroc
-        rows = zip(errors, ids, outputs, strict=True)
-        ranked = sorted(rows, key=lambda row: (row[0].correct - row[0].labelled, -np.nansum(row[0].pixels)))
-        self._last_scored = [(id, found) for _, id, found in ranked]
-        in_place = "keypoints in place: {}".format
-        worst = [
-            {"where": corpus.where(id), "truth": in_place(each.labelled), "output": in_place(each.correct)}
-            for each, id, _ in ranked[:_WORST_LISTED]
-            if each.correct < each.labelled
-        ]
-        return Scores(
-            average_precisions(truths, outputs, sigmas) | error_metrics(errors), details=details, worst=worst
-        )
+        scores, self._last_scored = pose_scores(corpus, ids, outputs, sigmas)
+        return scores
 
     def breakdown(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
-        errors = [keypoint_errors(corpus.objects[id], found) for id, found in zip(ids, outputs, strict=True)]
-        rows = []
-        for id, found, each in zip(ids, outputs, errors, strict=True):
-            shown, video = self._shown(found), corpus.videos[id]
-            label = f"{counted(len(each.truth), 'animal')}, {counted(each.labelled, 'keypoint')}"
-            output = f"{counted(len(shown), 'animal')}, {counted(each.correct, 'keypoint')} in place"
-            picture = partial(self._picture, corpus, id, shown, with_truth=True)
-            rows.append(
-                ExampleRow(
-                    corpus.where(id),
-                    str(corpus.images[id]),
-                    label,
-                    output,
-                    {"recording": video} if video else {},
-                    picture=picture,
-                )
-            )
-        tallies = {
-            "pck": Tally.of_ratios([(each.correct, each.labelled) for each in errors]),
-            "error": Tally.of_ratios(
-                [(np.nansum(each.pixels), np.isfinite(each.pixels).sum()) for each in errors]
-            ),
-        }
-        means = errors_by_keypoint(errors, corpus.skeleton.keypoints)
-        first = {"error": tallies["error"]} if self.config.lone == (0,) else {}
-        return Breakdown(
-            rows, first | tallies, {"keypoint": {name: {"error": mean} for name, mean in means.items()}}
-        )
+        shown, picture = list(map(self._shown, outputs)), partial(self._picture, corpus, with_truth=True)
+        return pose_breakdown(corpus, ids, outputs, shown, picture, error_first=self.config.lone == (0,))
 
     def doubts(self, corpus: PoseCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
         return [
