@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import islice
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from surefit.data.pose import PoseReader
 from surefit.media.video import VideoReader, VideoWriter
 from surefit.models.pose.resnet import ResNet
 from surefit.models.pose.springs import PeakChooser
+from surefit.tasks.pose import scenes
 from surefit.tasks.pose.label_stats import learn_body
 from tests.support import Command, Here, losses
 
@@ -202,6 +204,19 @@ def test_an_unlabelled_point_teaches_nothing(tmp_path):
             job.task.counts(job.task.load_example(job.train.corpus, 0, np.random.default_rng(0), True))
         )
     assert [(each["keypoint"], each["presence"]) for each in counts] == [(3, 3), (3, 4)]
+
+
+def test_blobs_are_found_once_and_only_for_augmentation(tmp_path):
+    project = write_project(tmp_path / "project", [swimming(frame) for frame in range(3)])
+    settings = {"model.name": "tiny", "data.train": project, "data.zoom": 1, "data.image_size": 64}
+    with mock.patch.object(scenes, "_blobs", wraps=scenes._blobs) as search:
+        job = Here("pose", {**settings, "run.out": tmp_path / "run"}).context
+        row, rng, searches = int(job.valid.ids[0]), np.random.default_rng(0), []
+        search.reset_mock()
+        for training in (False, True, True):
+            job.task.load_example(job.valid.corpus, row, rng, training)
+            searches.append(search.call_count)
+    assert searches == [0, 1, 1]
 
 
 def test_the_scale_follows_the_animals(tmp_path):

@@ -1,5 +1,6 @@
 """Images with their labels, shrunk as the model sees them and kept in memory while there is room."""
 
+from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
@@ -21,7 +22,7 @@ class Scenes:
     def __init__(self, config: PoseConfig, room: float) -> None:
         self._config, self._room = config, room
         self._kept: dict[Path, list[Pixels]] = {}
-        self._blobs: dict[Path, Floats] = {}
+        self._blobs: dict[int, Floats] = {}
         self._lock = Lock()
 
     def get(self, corpus: PoseCorpus, example: int) -> Scene:
@@ -31,9 +32,16 @@ class Scenes:
             return Scene(pixels, _fitted(objects, size, pixels))
         zoom = crops.enlargement
         wide = Scene(overview[0], _fitted(objects, size, overview[0]), max(zoom * crops.overview, 1))
-        if (path := corpus.images[example]) not in self._blobs:
-            self._blobs[path] = _blobs(wide)
-        return Scene(pixels, _fitted(objects, size, pixels), zoom, wide, self._blobs[path])
+        return Scene(pixels, _fitted(objects, size, pixels), zoom, wide)
+
+    def with_blobs(self, train: PoseCorpus, example: int) -> Scene:
+        """For augmentation, which aims some crops at them. They depend on the row's labels."""
+        scene = self.get(train, example)
+        if not scene.overview:
+            return scene
+        if example not in self._blobs:
+            self._blobs[example] = _blobs(scene.overview)
+        return replace(scene, blobs=self._blobs[example])
 
     def _views(self, path: Path, size: Size) -> list[Pixels]:
         if views := self._kept.get(path):

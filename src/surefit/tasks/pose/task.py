@@ -146,7 +146,8 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
     def load_example(
         self, corpus: PoseCorpus, example: int, rng: np.random.Generator, training: bool
     ) -> Example:
-        scene = self._scenes.get(corpus, example)
+        augmented = training and self.settings.data.augment
+        scene = (self._scenes.with_blobs if augmented else self._scenes.get)(corpus, example)
 
         def another() -> Scene:
             partner = int(rng.choice(self._training[1])) if self._training else example
@@ -155,7 +156,6 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
             except SurefitError:  # It is reported when its own turn comes.
                 return scene
 
-        augmented = training and self.settings.data.augment
         shown = self._augment(scene, another, rng) if augmented else fitted(scene, self.config.image_size)
         loaded = example_of(shown, corpus.image_sizes[example], self._unlabelled_is_absent, rng)
         return replace(loaded, frame=scene) if scene.overview and not training else loaded
