@@ -206,6 +206,16 @@ def test_an_unlabelled_point_teaches_nothing(tmp_path):
     assert [(each["keypoint"], each["presence"]) for each in counts] == [(3, 3), (3, 4)]
 
 
+def test_eval_leaves_a_projects_unlabelled_points_out_of_the_loss_as_training_does(tmp_path):
+    frames = [[np.array([[52, 32 + n], [12, 32], [np.nan, np.nan] if n else [40, 20]])] for n in range(4)]
+    project = write_project(tmp_path / "project", frames, ("nose", "tail", "ear"), (64, 64))
+    settings = {"model.name": "tiny", "data.train": project, "data.valid": project, "train.steps": 1}
+    run = Here("pose", {**settings, "run.out": tmp_path / "run"}).train()
+    best = [event for event in run.events("eval") if event["best"]][-1]
+    scores = surefit.evaluate(tmp_path / "run", project, device="cpu")
+    assert scores["loss"] == pytest.approx(best["metrics"]["loss"], rel=1e-4)
+
+
 def test_blobs_are_found_once_and_only_for_augmentation(tmp_path):
     project = write_project(tmp_path / "project", [swimming(frame) for frame in range(3)])
     settings = {"model.name": "tiny", "data.train": project, "data.zoom": 1, "data.image_size": 64}

@@ -57,6 +57,8 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
         self._reader = PoseReader(settings.data.encoding, settings.data.unlabelled == "background", reporter)
         self._keypoints: int | None = None
         self._training: tuple[PoseCorpus, Ids] | None = None
+        self._unlabelled_is_absent: bool | None = None
+        """None outside training, where the data's format decides."""
         self._has_drawn_training = False
         self._last_scored: list[tuple[int, list[Instance]]] = []
         """Each image with what was found in it, the worst first."""
@@ -105,7 +107,6 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
     def load_model(self, folder: Path) -> None:
         config, network = open_model(folder, self.settings.data.image_size)
         self._adopt(with_zoom(config, self.settings.data.zoom), network)
-        self._unlabelled_is_absent = True
 
     def _adopt(self, config: PoseConfig, network: PoseNetwork) -> None:
         data = self.settings.data
@@ -157,7 +158,9 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
                 return scene
 
         shown = self._augment(scene, another, rng) if augmented else fitted(scene, self.config.image_size)
-        loaded = example_of(shown, corpus.image_sizes[example], self._unlabelled_is_absent, rng)
+        is_absent = self._unlabelled_is_absent
+        is_absent = corpus.unlabelled_is_absent if is_absent is None else is_absent
+        loaded = example_of(shown, corpus.image_sizes[example], is_absent, rng)
         return replace(loaded, frame=scene) if scene.overview and not training else loaded
 
     def counts(self, example: Example) -> dict[str, float]:
