@@ -13,9 +13,10 @@ import transformers
 import surefit
 from surefit.core.problems import SurefitError
 from surefit.models.vits import losses
+from surefit.models.vits.piper import piper_config
 from tests.support import Here
 from tests.tasks.tts.vits_stand_ins import write_mms, write_voice_without_posterior
-from tests.tasks.tts.voices import TEXTS, batch_of, built, opened, sound_of, write_corpus
+from tests.tasks.tts.voices import TEXTS, batch_of, built, opened, saved, sound_of, write_corpus
 
 NO_NOISE = {"decode.variation": 0, "decode.rhythm": 0}
 
@@ -57,6 +58,14 @@ def test_an_mms_voice_grows_and_stays_in_transformers_layout(tmp_path, priming):
     run.context.task.save(grown)
     assert_speaks_as_in_transformers(grown, "Box", 1)
     assert opened(grown).voice.speakers == ("a", "b")
+
+
+@pytest.mark.parametrize("language", ["kichwa", "xx"])
+def test_a_language_without_a_code_is_saved_and_exported(tmp_path, language):
+    data = write_corpus(tmp_path, TEXTS[:2], 16000)
+    task, _ = built(data, write_mms(tmp_path / "mms"), {"data.langs": language})
+    voice = opened(saved(task, tmp_path / "voice")).voice
+    assert voice.spelling.language == piper_config(voice, "voice")["espeak"]["voice"] == language
 
 
 def test_new_speakers_and_symbols_leave_a_voice_as_it_was(tmp_path):

@@ -156,7 +156,7 @@ def save(folder: Path, voice: VitsVoice, weights: Tensors) -> None:
     write_json(folder / "config.json", config)
     write_json(folder / "vocab.json", {symbol: id for id, symbol in enumerate(symbols)})
     tokenizer = _Tokenizer(
-        language=langcodes.Language.get(spelling.language).to_alpha3() if spelling.language else None,
+        language=_iso_639_3(spelling.language) if spelling.language else None,
         add_blank=voice.alphabet.blank is not None,
         normalize=spelling.case != "keep",
         phonemize=spelling.phonemes,
@@ -164,6 +164,14 @@ def save(folder: Path, voice: VitsVoice, weights: Tensors) -> None:
     )
     special = {"tokenizer_class": "VitsTokenizer", "pad_token": symbols[0], "unk_token": "<unk>"}
     write_json(folder / "tokenizer_config.json", tokenizer.model_dump() | special)
+
+
+def _iso_639_3(code: str) -> str:
+    """A voice that reads characters takes any name for its language, and one without a code keeps it."""
+    try:
+        return langcodes.Language.get(code).to_alpha3()
+    except (LookupError, ValueError):
+        return code
 
 
 def _in_shape(name: str, wanted: Tensors, weights: Tensors) -> torch.Tensor:

@@ -141,7 +141,7 @@ def piper_ids(voice: VitsVoice) -> dict[str, list[int]]:
 
 def piper_config(voice: VitsVoice, name: str) -> dict[str, Any]:
     delivery, code = voice.delivery, voice.spelling.language or "und"
-    language = langcodes.Language.get(code if langcodes.tag_is_valid(code) else code.partition("-")[0], False)
+    language = _language(code)
     locale = language.maximize()
     return {
         "dataset": name,
@@ -174,3 +174,11 @@ def piper_config(voice: VitsVoice, name: str) -> dict[str, Any]:
         "piper_version": "1.0.0",
         **({"license": voice.licence} if voice.licence else {}),
     }
+
+
+def _language(code: str) -> langcodes.Language:
+    """eSpeak has subtags of its own, and a voice that reads characters takes any name for its language."""
+    try:
+        return langcodes.Language.get(code if langcodes.tag_is_valid(code) else code.partition("-")[0], False)
+    except ValueError:
+        return langcodes.Language.get("und")
