@@ -14,6 +14,7 @@ import surefit
 from surefit.core.problems import SurefitError
 from surefit.models.vits import losses
 from surefit.models.vits.piper import piper_config
+from surefit.models.vits.voice import read_licence
 from tests.support import Here
 from tests.tasks.tts.vits_stand_ins import write_mms, write_voice_without_posterior
 from tests.tasks.tts.voices import TEXTS, batch_of, built, opened, saved, sound_of, write_corpus
@@ -188,3 +189,17 @@ def test_what_is_no_piper_voice_is_named(tmp_path, content, config, message):
         (tmp_path / "voice.onnx.json").write_text(json.dumps(config), encoding="utf-8")
     with pytest.raises(SurefitError, match=message):
         surefit.load(tmp_path / "voice.onnx")
+
+
+@pytest.mark.parametrize(
+    ("card", "licence"),
+    [
+        ("---\r\nlicense: 'cc-by-4.0'\r\n---\r\n\r\n* License: another\r\n", "cc-by-4.0"),
+        ("## Dataset\n\n* License: CC BY 4.0\n", "CC BY 4.0"),
+        ("\n" * 99_000, ""),
+    ],
+    ids=["hub", "Piper", "blank lines"],
+)
+def test_the_licence_is_read_from_either_kind_of_card(tmp_path, card, licence):
+    (tmp_path / "card").write_bytes(card.encode())
+    assert read_licence(tmp_path / "card") == licence

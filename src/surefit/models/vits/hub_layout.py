@@ -1,8 +1,6 @@
 """A VITS in transformers' layout, such as MMS-TTS."""
 
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,15 +9,13 @@ import torch
 from pydantic import BaseModel, Field, TypeAdapter
 
 from surefit.core.files import write_json
-from surefit.core.problems import SurefitError
-from surefit.core.textfile import read_text
 from surefit.models.checkpoints import Tensors, read_object, reading_config
 from surefit.models.hifigan.generator import Shape
 from surefit.models.tts.text import Alphabet, Spelling
 from surefit.models.tts.voice import WEIGHTS, Delivery, write_weights
 from surefit.models.vits.layouts import to_layout
 from surefit.models.vits.sizes import Sizes
-from surefit.models.vits.voice import PREPARATION, VitsVoice, mel_for
+from surefit.models.vits.voice import PREPARATION, VitsVoice, mel_for, read_licence
 
 _SIZES = {
     "width": "hidden_size",
@@ -109,7 +105,7 @@ def describe(raw: dict[str, Any], path: Path) -> VitsVoice:
             ),
             tuple(map(str, range(config.num_speakers))) if config.num_speakers > 1 else (),
             Delivery(config.speaking_rate, config.noise_scale, rhythm=config.noise_scale_duration),
-            licence=_licence(path.with_name("README.md")),
+            licence=read_licence(path.with_name("README.md")),
             transformers=raw,
         )
 
@@ -126,13 +122,6 @@ def _spelling(tokenizer: _Tokenizer, symbols: Mapping[int, str]) -> Spelling:
     ]
     case: Any = "lower" if tokenizer.normalize else "keep"
     return Spelling(language, False, case, tuple(replacements), numbers=True, romanised=tokenizer.is_uroman)
-
-
-def _licence(card: Path) -> str:
-    with suppress(SurefitError):
-        if card.is_file() and (line := re.search(r"(?m)^license:(.+)", read_text(card, 1_000_000))):
-            return line[1].strip(" \r'\"")[:300]
-    return ""
 
 
 def save(folder: Path, voice: VitsVoice, weights: Tensors) -> None:

@@ -1,8 +1,6 @@
 """A Piper voice's config: reading a voice by it, and writing one."""
 
 import json
-import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,15 +10,14 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from surefit.core.extras import require_extra
 from surefit.core.piper_voices import CARD, config_of
-from surefit.core.problems import SurefitError, refuse
-from surefit.core.textfile import read_text
+from surefit.core.problems import refuse
 from surefit.models.checkpoints import Tensors, read_object, reading_config
 from surefit.models.tts.text import Alphabet, Spelling
 from surefit.models.tts.voice import Delivery
 from surefit.models.vits.layouts import from_layout
 from surefit.models.vits.piper_graph import PiperGraph
 from surefit.models.vits.sizes import Sizes
-from surefit.models.vits.voice import PREPARATION, VitsVoice, mel_for
+from surefit.models.vits.voice import PREPARATION, VitsVoice, mel_for, read_licence
 
 BLANK, START, END = "_", "^", "$"
 _Id = Annotated[int, Field(ge=0, lt=100_000)]
@@ -88,7 +85,7 @@ def read_piper_voice(path: Path) -> tuple[VitsVoice, Tensors]:
         if own
         else from_layout(weights, shapes, "piper")
     )
-    return replace(voice, licence=config.license or _licence(path.with_name(CARD))).checked(weights, path)
+    return replace(voice, licence=config.license or read_licence(path.with_name(CARD))).checked(weights, path)
 
 
 def _voice(config: _Config, sizes: Sizes, symbols: int, speakers: int) -> VitsVoice:
@@ -117,13 +114,6 @@ def _voice(config: _Config, sizes: Sizes, symbols: int, speakers: int) -> VitsVo
             speaker=config.default_speaker_id,
         ),
     )
-
-
-def _licence(card: Path) -> str:
-    with suppress(SurefitError):
-        if card.is_file() and (line := re.search(r"(?im)^\W*licen[sc]e:(.+)", read_text(card, 100_000))):
-            return line[1].strip()[:300]
-    return ""
 
 
 def piper_ids(voice: VitsVoice) -> dict[str, list[int]]:

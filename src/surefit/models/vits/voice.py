@@ -1,11 +1,15 @@
 """A VITS voice."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from surefit.core.problems import SurefitError
+from surefit.core.textfile import read_text
 from surefit.media.mel import Mel
 from surefit.models.checkpoints import Tensors, check_weights
 from surefit.models.tts.voice import Preparation, Voice
@@ -14,6 +18,7 @@ from surefit.models.vits.sizes import Sizes
 
 # Piper puts no pause between sentences, so a voice has to make its own.
 PREPARATION = Preparation(pause=0.1)
+_LICENCE = re.compile(r"(?im)^[^\w\n]*licen[sc]e:(.+)")
 
 
 @dataclass(frozen=True)
@@ -57,3 +62,11 @@ class VitsVoice(Voice):
 
 def mel_for(rate: int, hop: int, fft_size: int = 1024) -> Mel:
     return Mel(rate, fft_size, fft_size, hop, min(80, fft_size // 4), 0.0, rate / 2)
+
+
+def read_licence(card: Path) -> str:
+    """From the front matter of a hub's README.md, or from the list in a Piper voice's card."""
+    with suppress(SurefitError):
+        if card.is_file() and (line := _LICENCE.search(read_text(card, 1_000_000))):
+            return line[1].strip().strip("'\"")[:300]
+    return ""
