@@ -16,8 +16,15 @@ from surefit.task import Truncated
 from tests.contract.case import NAMES, load_case
 from tests.pair import of_kind
 from tests.support import Here, final_bits, losses, read_table
+from tests.tasks.tts.vits_stand_ins import brief_pitch_search
 
 LENGTH = {"train.steps": 6, "batch.examples": 4, "eval.every": 3, "hardware.device": "cpu"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_search():
+    with brief_pitch_search():
+        yield
 
 
 @pytest.fixture(scope="module", params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in NAMES])
@@ -75,10 +82,13 @@ def test_on_a_simulated_gpu(job, gpu, tmp_path, card, precision):
     settings = {**job.steady, "run.out": tmp_path / "run", "model.gradient_checkpointing": card == "T4"}
     settings |= {"decode.max_tokens": 5} if "decode.max_tokens" in flatten(job.trained.settings) else {}
     gpu.call(f"{jobs}:play", card)
+    gpu.call("tests.tasks.tts.vits_stand_ins:shorten_pitch_search")
     first = gpu.call(f"{jobs}:train", case.task, settings, 2)
     second = gpu.call(f"{jobs}:train", case.task, settings)
     [plan], steps = of_kind(second["events"], "plan"), of_kind(first["events"] + second["events"], "step")
     assert (plan["device"], plan["precision"], plan["resume_step"]) == ("cuda", precision, 2)
+    if job.name == "tts_vits_adapted":
+        assert sum("pitch is moved" in note["text"] for note in of_kind(first["events"], "note")) == 2
     on_a_cpu = losses(job.trained.events("step"))
     assert list(losses(steps)) == list(on_a_cpu) and steps[0]["loss"] == pytest.approx(on_a_cpu[1], rel=0.03)
 

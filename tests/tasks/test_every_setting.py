@@ -41,7 +41,7 @@ from tests.models.text.stand_ins import marian, t5
 from tests.support import Here, final_bits, tones, write_speech
 from tests.tasks.speech_to_text.stand_ins import write_speech2text, write_whisper
 from tests.tasks.text.corpora import write_text
-from tests.tasks.tts.vits_stand_ins import write_mms
+from tests.tasks.tts.vits_stand_ins import SHALLOW, brief_pitch_search, write_mms
 
 TESTS = Path(__file__).parents[1]
 NOT_TRIED = {
@@ -152,8 +152,8 @@ FAMILIES = {
     "translate-new": ("translate", text, None, {"data.langs": "en-hi"}),
     "translate-t5": ("translate", text, made(t5), {"data.langs": "en-hi"}),
     "denoise": ("denoise", text, None, {"data.langs": "hi,kn"}),
-    "tts": ("tts", speech, None, {"data.langs": "en"}),
-    "vits": ("tts", speech, write_mms, {"train.priming_steps": 0}),
+    "tts": ("tts", speech, None, {"data.langs": "en", "eval.sentences": ["a"]}),
+    "vits": ("tts", speech, lambda folder: write_mms(folder, sizes=SHALLOW), {"train.priming_steps": 0}),
     "pose-new": ("pose", scenes, None, {"decode.max_objects": 5}),
     "pose-resnet": ("pose", scenes, resnet, {"data.image_size": 64, "decode.max_objects": 5}),
 }
@@ -246,6 +246,12 @@ LANGUAGES = {
     "tts": "tr",
     "pose": "en",
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_search():
+    with brief_pitch_search():
+        yield
 
 
 @pytest.fixture(scope="module")

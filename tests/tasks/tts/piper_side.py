@@ -48,6 +48,8 @@ def write_voice_of_three_speakers(path, site):
     torch.manual_seed(0)
     sizes = (256, 513, 32, 8, 16, 24, 2, 2, 3, 0.1)
     model = SynthesizerTrn(*sizes, "2", (3, 5), ((1, 2), (2, 6)), (8, 8, 4), 32, (16, 16, 8), 3, 6).eval()
+    # Fewer couplings, since exporting takes time for each layer.
+    model.flow.flows, model.dp.flows = model.flow.flows[:4], model.dp.flows[:7]
     model.dec.remove_weight_norm()
     for weight in model.parameters():
         weight.data += 0.05 * torch.randn_like(weight)

@@ -17,7 +17,7 @@ from surefit.media.piper_phonemes import piper_sentences
 from surefit.media.pitch import voiced_pitches
 from surefit.models.vits.pitch_shift import PitchShifter
 from tests.support import Here
-from tests.tasks.tts.vits_stand_ins import write_mms
+from tests.tasks.tts.vits_stand_ins import SHALLOW, brief_pitch_search, write_mms
 from tests.tasks.tts.voices import TEXTS, opened, sound_of, write_corpus
 
 pytestmark = pytest.mark.slow
@@ -112,9 +112,9 @@ def test_from_pipers_file_through_training_to_piper_and_sherpa(tmp_path):
     data = write_corpus(
         tmp_path, [{**row, "samples": np.tile(sound_of(row["text"], 16000), 3)} for row in rows], 16000
     )
-    run = Here(
-        "tts", {"model.name": base, "data.train": data, "train.steps": 3, "run.out": tmp_path / "run"}
-    ).train()
+    settings = {"model.name": base, "data.train": data, "train.steps": 3, "run.out": tmp_path / "run"}
+    with brief_pitch_search():
+        run = Here("tts", settings).train()
     assert any("CC BY 4.0" in event["text"] for event in run.events("note"))
     shutil.rmtree(base.parent)
 
@@ -136,7 +136,8 @@ def test_from_pipers_file_through_training_to_piper_and_sherpa(tmp_path):
 
 
 def test_a_voice_on_characters_runs_in_piper_and_sherpa(tmp_path, capsys):
-    surefit.export(mms := write_mms(tmp_path / "mms"), format="piper", out=tmp_path / "voice.onnx")
+    mms = write_mms(tmp_path / "mms", sizes=SHALLOW)
+    surefit.export(mms, format="piper", out=tmp_path / "voice.onnx")
     assert "export-text-differs" in capsys.readouterr().err
     for program in ("piper", "sherpa"):
         assert_alike(apart(program, tmp_path / "voice.onnx", "Bad Cab"), speak(mms, "Bad Cab")[1])

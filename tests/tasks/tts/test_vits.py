@@ -16,10 +16,16 @@ from surefit.models.vits import losses
 from surefit.models.vits.piper import piper_config
 from surefit.models.vits.voice import read_licence
 from tests.support import Here
-from tests.tasks.tts.vits_stand_ins import write_mms, write_voice_without_posterior
+from tests.tasks.tts.vits_stand_ins import brief_pitch_search, write_mms, write_voice_without_posterior
 from tests.tasks.tts.voices import TEXTS, batch_of, built, opened, saved, sound_of, write_corpus
 
 NO_NOISE = {"decode.variation": 0, "decode.rhythm": 0}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_search():
+    with brief_pitch_search():
+        yield
 
 
 def assert_speaks_as_in_transformers(folder, text, speaker=None):

@@ -1,16 +1,38 @@
 """Small VITS voices with random weights."""
 
 import json
+from unittest import mock
 
 import torch
 import transformers
 
+from surefit.models.vits import pitch_shift
 from tests.tasks.tts.voices import built, saved, shaken, write_corpus
 
 LETTERS = "_abcd 'é"
+SHALLOW = {
+    "num_hidden_layers": 1,
+    "resblock_kernel_sizes": [3],
+    "resblock_dilation_sizes": [[1]],
+    "prior_encoder_num_wavenet_layers": 1,
+    "posterior_encoder_num_wavenet_layers": 1,
+    "depth_separable_num_layers": 1,
+    "duration_predictor_num_flows": 2,
+}
+"""For tests that pay for each layer, and do not look at their order."""
 
 
-def write_mms(folder, speakers=1, **tokenizer):
+def brief_pitch_search():
+    """A stand-in hums one note, so seconds of it take the search through every step that minutes do."""
+    return mock.patch.multiple(pitch_shift, _SECONDS_TO_STUDY=20, _SECONDS_TO_TRY=7)
+
+
+def shorten_pitch_search():
+    """For the rest of the process."""
+    brief_pitch_search().start()
+
+
+def write_mms(folder, speakers=1, sizes=(), **tokenizer):
     """As MMS-TTS is published."""
     torch.manual_seed(0)
     config = transformers.VitsConfig(
@@ -30,6 +52,7 @@ def write_mms(folder, speakers=1, **tokenizer):
         num_speakers=speakers,
         speaker_embedding_size=4 * (speakers > 1),
     )
+    config.update(dict(sizes))
     model = shaken(transformers.VitsModel(config), 0.02)
     for layer in (model.posterior_encoder.conv_proj, model.decoder.conv_post):
         layer.weight.data *= 0.05
