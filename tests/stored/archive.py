@@ -1,6 +1,8 @@
 """A stored run: an archive of its folder, its data and its base model, and a JSON file of what it gave."""
 
 import json
+import os
+import sys
 import tarfile
 from pathlib import Path
 
@@ -11,12 +13,16 @@ import surefit
 
 ROOT = "/example"
 """Stands for the folder that an archive is unpacked into."""
-_FILES_WITH_PATHS = ("run.json", "config.yaml")
+_FILES_WITH_PATHS = ("run.json", "config.yaml", "adapter_config.json")
+_CHECKOUT = Path(__file__).resolve().parents[2]
 
 
 def pack(folder, archive):
-    for name in _FILES_WITH_PATHS:
-        _replace(folder / "run" / name, str(folder), ROOT)
+    for path in _files_with_paths(folder):
+        _replace(path, str(folder), ROOT)
+    for path in filter(Path.is_file, folder.rglob("*")):
+        content = path.read_bytes()
+        assert not any(os.fsencode(place) in content for place in (folder, _CHECKOUT, sys.prefix)), path
 
     def anonymous(member):
         return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
@@ -30,16 +36,19 @@ def unpack(archive, folder):
     """Returns the archive's JSON file, with paths into `folder`."""
     with tarfile.open(archive) as file:
         file.extractall(folder, filter="data")
-    for name in _FILES_WITH_PATHS:
-        _replace(folder / "run" / name, f"{ROOT}/", f"{folder.as_posix()}/")
-    # The model's name is compared as text, so it must be spelt as this system spells it.
-    _replace(
-        folder / "run" / "run.json",
-        json.dumps((folder / "base").as_posix()),
-        json.dumps(str(folder / "base")),
-    )
+    for path in _files_with_paths(folder):
+        _replace(path, f"{ROOT}/", f"{folder.as_posix()}/")
     text = archive.with_name(archive.name.replace(".tar.xz", ".json")).read_text(encoding="utf-8")
-    return json.loads(text.replace(ROOT, folder.as_posix()))
+    record = json.loads(text.replace(ROOT, folder.as_posix()))
+    # These are compared as text, so they must be spelt as this system spells them.
+    for name in filter(None, map(record["settings"].get, ("model.name", "data.text"))):
+        _replace(folder / "run" / "run.json", json.dumps(name), json.dumps(str(Path(name))))
+    return record
+
+
+def scores(model, task, data):
+    whole = {"decode.split": False} if task == "translate" else {}  # As the first release scored.
+    return surefit.evaluate(model, data, device="cpu", settings=whole)
 
 
 def predictions(model, request, out):
@@ -61,6 +70,10 @@ def _without_places(fields):
     """Also without the fields that came after the first release."""
     left_out = ("input", "picture", "truncated", "confidence", "repeats")
     return {key: value for key, value in fields.items() if key not in left_out}
+
+
+def _files_with_paths(folder):
+    return [path for path in (folder / "run").rglob("*") if path.name in _FILES_WITH_PATHS]
 
 
 def _replace(path: Path, old, new):
