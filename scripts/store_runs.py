@@ -128,7 +128,7 @@ class Run(NamedTuple):
     case: str
     """One of the contract's, or of `OWN_CASES`."""
     base: Callable[[Path], Path | None] | None = None
-    """Writes the model to start from into a folder. It returns the model's path, if that is not the folder."""
+    """Writes the model to start from into a folder. It returns the path of a model that is one file."""
     settings: Mapping[str, object] = {}
     finished_with: str = ""
     """A file that only a finished run's model has. Such a run ends at `STOP`, and is then made longer."""
