@@ -229,6 +229,13 @@ def test_blobs_are_found_once_and_only_for_augmentation(tmp_path):
     assert searches == [0, 1, 1]
 
 
+def test_a_zoom_that_leaves_nothing_to_see_is_warned_of(tmp_path):
+    settings = {"model.name": "tiny", "data.train": one_animal(tmp_path / "project", lambda n: 1)}
+    assert Here("pose", {**settings, "data.zoom": 1e-4, "run.out": tmp_path / "run"}).problems(
+        "objects-too-small"
+    )
+
+
 def test_the_scale_follows_the_animals(tmp_path):
     frames = [[pose(100 + n, 100, 0) * 3, pose(300, 200, n) * 3] for n in range(3)]
     settings = {

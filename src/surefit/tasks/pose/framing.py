@@ -49,7 +49,7 @@ def choose_framing(
     else:
         frame = statistics.median_low([max(size) for size in corpus.image_sizes if max(size)] or [0])
         side = _rounded(min(frame, _LONGEST_ANIMAL / float(np.median(lengths / sides))), *_WHOLE_SIDES)
-    crops = Crops(zoom, round(usual * zoom, 1)) if zoom else None
+    crops = Crops(zoom, max(round(usual * zoom, 1), 0.1)) if zoom else None
     return choices.auto("data.image_size", side, reason), crops
 
 
