@@ -8,6 +8,7 @@ import sys
 from contextlib import ExitStack
 from fractions import Fraction
 from itertools import islice
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -23,7 +24,8 @@ from surefit.data.pose import PoseReader
 from surefit.media.video import VideoReader, VideoWriter
 from surefit.models.pose.resnet import ResNet
 from surefit.models.pose.springs import PeakChooser
-from surefit.tasks.pose.habits import learn_body
+from surefit.tasks.pose import scenes
+from surefit.tasks.pose.label_stats import learn_body
 from tests.support import Command, Here, losses
 
 pytestmark = pytest.mark.xdist_group("lab")
@@ -202,6 +204,36 @@ def test_an_unlabelled_point_teaches_nothing(tmp_path):
             job.task.counts(job.task.load_example(job.train.corpus, 0, np.random.default_rng(0), True))
         )
     assert [(each["keypoint"], each["presence"]) for each in counts] == [(3, 3), (3, 4)]
+
+
+def test_eval_leaves_a_projects_unlabelled_points_out_of_the_loss_as_training_does(tmp_path):
+    frames = [[np.array([[52, 32 + n], [12, 32], [np.nan, np.nan] if n else [40, 20]])] for n in range(4)]
+    project = write_project(tmp_path / "project", frames, ("nose", "tail", "ear"), (64, 64))
+    settings = {"model.name": "tiny", "data.train": project, "data.valid": project, "train.steps": 1}
+    run = Here("pose", {**settings, "run.out": tmp_path / "run"}).train()
+    best = [event for event in run.events("eval") if event["best"]][-1]
+    scores = surefit.evaluate(tmp_path / "run", project, device="cpu")
+    assert scores["loss"] == pytest.approx(best["metrics"]["loss"], rel=1e-4)
+
+
+def test_blobs_are_found_once_and_only_for_augmentation(tmp_path):
+    project = write_project(tmp_path / "project", [swimming(frame) for frame in range(3)])
+    settings = {"model.name": "tiny", "data.train": project, "data.zoom": 1, "data.image_size": 64}
+    with mock.patch.object(scenes, "_blobs", wraps=scenes._blobs) as search:
+        job = Here("pose", {**settings, "run.out": tmp_path / "run"}).context
+        row, rng, searches = int(job.valid.ids[0]), np.random.default_rng(0), []
+        search.reset_mock()
+        for training in (False, True, True):
+            job.task.load_example(job.valid.corpus, row, rng, training)
+            searches.append(search.call_count)
+    assert searches == [0, 1, 1]
+
+
+def test_a_zoom_that_leaves_nothing_to_see_is_warned_of(tmp_path):
+    settings = {"model.name": "tiny", "data.train": one_animal(tmp_path / "project", lambda n: 1)}
+    assert Here("pose", {**settings, "data.zoom": 1e-4, "run.out": tmp_path / "run"}).problems(
+        "objects-too-small"
+    )
 
 
 def test_the_scale_follows_the_animals(tmp_path):

@@ -13,11 +13,19 @@ import transformers
 import surefit
 from surefit.core.problems import SurefitError
 from surefit.models.vits import losses
+from surefit.models.vits.piper import piper_config
+from surefit.models.vits.voice import read_licence
 from tests.support import Here
-from tests.tasks.tts.vits_stand_ins import write_mms, write_voice_without_posterior
-from tests.tasks.tts.voices import TEXTS, batch_of, built, opened, sound_of, write_corpus
+from tests.tasks.tts.vits_stand_ins import brief_pitch_search, write_mms, write_voice_without_posterior
+from tests.tasks.tts.voices import TEXTS, batch_of, built, opened, saved, sound_of, write_corpus
 
 NO_NOISE = {"decode.variation": 0, "decode.rhythm": 0}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def brief_search():
+    with brief_pitch_search():
+        yield
 
 
 def assert_speaks_as_in_transformers(folder, text, speaker=None):
@@ -57,6 +65,14 @@ def test_an_mms_voice_grows_and_stays_in_transformers_layout(tmp_path, priming):
     run.context.task.save(grown)
     assert_speaks_as_in_transformers(grown, "Box", 1)
     assert opened(grown).voice.speakers == ("a", "b")
+
+
+@pytest.mark.parametrize("language", ["kichwa", "xx"])
+def test_a_language_without_a_code_is_saved_and_exported(tmp_path, language):
+    data = write_corpus(tmp_path, TEXTS[:2], 16000)
+    task, _ = built(data, write_mms(tmp_path / "mms"), {"data.langs": language})
+    voice = opened(saved(task, tmp_path / "voice")).voice
+    assert voice.spelling.language == piper_config(voice, "voice")["espeak"]["voice"] == language
 
 
 def test_new_speakers_and_symbols_leave_a_voice_as_it_was(tmp_path):
@@ -179,3 +195,17 @@ def test_what_is_no_piper_voice_is_named(tmp_path, content, config, message):
         (tmp_path / "voice.onnx.json").write_text(json.dumps(config), encoding="utf-8")
     with pytest.raises(SurefitError, match=message):
         surefit.load(tmp_path / "voice.onnx")
+
+
+@pytest.mark.parametrize(
+    ("card", "licence"),
+    [
+        ("---\r\nlicense: 'cc-by-4.0'\r\n---\r\n\r\n* License: another\r\n", "cc-by-4.0"),
+        ("## Dataset\n\n* License: CC BY 4.0\n", "CC BY 4.0"),
+        ("\n" * 99_000, ""),
+    ],
+    ids=["hub", "Piper", "blank lines"],
+)
+def test_the_licence_is_read_from_either_kind_of_card(tmp_path, card, licence):
+    (tmp_path / "card").write_bytes(card.encode())
+    assert read_licence(tmp_path / "card") == licence
