@@ -248,6 +248,11 @@ class TrainTask(Task[SettingsT, CorpusT, ExampleT]):
         """Whether several paths are to be read together, as the two sides of a text are, and not mixed."""
         return False
 
+    def sources(self, value: Any) -> list[Any]:
+        """Those in a setting such as `data.train`. Each is a path, or a list of the files of one corpus."""
+        paths = [Path(item) for item in value] if isinstance(value, list) else [Path(value)]
+        return [paths] if paths[1:] and self.is_one_corpus(paths) else paths
+
     def own_validation(self, source: Path) -> CorpusT | None:
         """The validation split that comes with the training data at `source`, if there is one."""
         return None

@@ -1,6 +1,5 @@
 """`suggest`: what to label next, with drafts."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,9 +79,7 @@ def _labelled(opened: OpenModel, reporter: Reporter) -> list["Corpus"]:
         task = create_task(own, reporter.ticking(quiet=True)).trainable()
         data = own.data
         for value in filter(None, [data.train, data.valid, *(part.train for part in data.mix or ())]):
-            paths = list(map(Path, value if isinstance(value, list) else [value]))
-            sources: list[Any] = [paths] if paths[1:] and task.is_one_corpus(paths) else paths
-            for source in sources:
+            for source in task.sources(value):
                 try:
                     corpora += [task.read(source, "train"), task.own_validation(source)]
                 except SurefitError as error:
@@ -91,5 +88,5 @@ def _labelled(opened: OpenModel, reporter: Reporter) -> list["Corpus"]:
                         f"{error.problems[0].cause}"
                     )
                     fix = "If it has moved, give its place as data.train=PATH."
-                    reporter.problem(warning(error.problems[0].id, os.fspath(paths[0]), cause, fix))
+                    reporter.problem(warning(error.problems[0].id, error.problems[0].where, cause, fix))
     return [corpus for corpus in corpora if corpus is not None]

@@ -41,9 +41,8 @@ class Optimizer:
         self._scaler.scale(torch.zeros((), device=hardware.device))
 
     @property
-    def is_finding_its_scale(self) -> bool:
-        """In fp16, an overflow only means that the scale was too high, until the scale reaches 1."""
-        return self._scaler.get_scale() > 1
+    def scale(self) -> float:
+        return self._scaler.get_scale()
 
     def scaled(self, loss: torch.Tensor) -> torch.Tensor:
         return self._scaler.scale(loss)

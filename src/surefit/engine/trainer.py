@@ -184,9 +184,10 @@ class Trainer:
 
         self.parallel.reduce_grads(self.optimizer.parameters)
         lr = self.scheduler.rate(step, self.state.seconds)
-        expected_overflow = self.optimizer.is_finding_its_scale
+        scale = self.optimizer.scale
         norm = self.optimizer.step(lr)
-        if not math.isfinite(norm) and not expected_overflow:
+        # In fp16, an overflow that lowers the scale only means that it was too high, until it reaches 1.
+        if not math.isfinite(norm) and not (scale > 1 and self.optimizer.scale < scale):
             self.passes.discard_gradients()
             return StepResult("non-finite", suspects=self.passes.find_suspects(mine, test_alone=False))
         self.ema.update(step)

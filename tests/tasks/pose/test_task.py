@@ -114,6 +114,19 @@ def test_validation_labels_are_matched_by_name(tmp_path):
     assert (objects.classes.tolist(), objects.points[0, :, 2].tolist()) == ([0], [0, 1, 2])
 
 
+def test_keypoints_that_are_matched_by_their_order_are_named(tmp_path):
+    content = coco_content({})
+    train, names = write_coco(tmp_path / "a", content), content["categories"][0]["keypoints"]
+    first, names[0] = names[0], "snout"
+    other = write_coco(tmp_path / "b", content)
+    for data in (
+        {"data.train": train, "data.valid": other},
+        {"data.train": [train, other], "data.valid": train},
+    ):
+        [guess] = Here("pose", {**SMALL, **data, "run.out": tmp_path / "run"}).problems("pose-keypoint-names")
+        assert guess["cause"].endswith(f"snout for {first}")
+
+
 def test_held_out_images_stay_out_of_mosaics(tmp_path):
     settings = {"data.train": write_yolo(tmp_path, [ROW] * 3), "data.mosaic": 1, "run.out": tmp_path / "run"}
     job = Here("pose", {**SMALL, **settings}).context

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from surefit.core.problems import refuse
+from surefit.core.problems import refuse, warning
 from surefit.data.pose.skeleton import Skeleton, is_named
 
 if TYPE_CHECKING:
@@ -25,6 +25,11 @@ def conform(corpus: "PoseCorpus", ours: Skeleton) -> None:
         raise refuse("pose-keypoint-count", corpus.name, cause, _SAME_LABELS)
     own = {name: place for place, name in enumerate(theirs.keypoints)}
     order = [own.get(name, count) for name in ours.keypoints] if by_name else list(range(count))
+    if not by_name and is_named(theirs.keypoints) and is_named(ours.keypoints):
+        pairs = [f"{a} for {b}" for a, b in zip(theirs.keypoints, ours.keypoints, strict=True) if a != b]
+        cause = f"its keypoints have other names, so they are matched by their order: {', '.join(pairs[:10])}"
+        fix = "If those are not the same points, give them the same names in all the data."
+        corpus.guesses += [warning("pose-keypoint-names", corpus.name, cause, fix)] if pairs else []
     numbers = np.arange(len(theirs.classes))
     lone = len(theirs.classes) == len(ours.classes) == 1
     if is_named(theirs.classes) and is_named(ours.classes) and theirs.classes != ours.classes and not lone:

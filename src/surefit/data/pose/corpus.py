@@ -31,6 +31,8 @@ class PoseCorpus(Corpus):
         self.images = [entry.image for entry in entries]
         self.videos = [entry.video for entry in entries]
         self.unlabelled_is_absent = listing.unlabelled_is_absent
+        self.guesses: list[Problem] = []
+        """Made in matching its labels to others'."""
         self._places = [entry.where for entry in entries]
         self.sizes = np.ones(len(entries), np.float32)
         self.keys = np.array(list(map(_key, entries)), np.uint64)
@@ -55,7 +57,7 @@ class PoseCorpus(Corpus):
             conform(other, self.skeleton)
         whole.join_rows(parts)
         whole.unlabelled_is_absent = all(part.unlabelled_is_absent for part in parts)
-        for name in ("images", "videos", "_places", "image_sizes", "objects"):
+        for name in ("images", "videos", "_places", "image_sizes", "objects", "guesses"):
             setattr(whole, name, [item for part in parts for item in getattr(part, name)])
         return whole
 

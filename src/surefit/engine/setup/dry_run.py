@@ -16,7 +16,7 @@ from surefit.models import Batch
 from surefit.task import Objective
 
 # A pass this long is timed well enough, first-call costs included.
-_LONG_ENOUGH_TO_TIME = 2.0
+_LONG_ENOUGH_TO_TIME = 0.5
 _SECONDS_PER_WEIGHT = {"cpu": 2.5e-9, "mps": 5e-10, "cuda": 5e-11}  # For the optimizer to update it.
 
 

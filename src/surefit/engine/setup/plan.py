@@ -212,7 +212,10 @@ def _advise(context: TrainContext, defaults: TrainDefaults, plan: dict[str, Any]
 def _check_disk(context: TrainContext, weights: int, trainable: int) -> None:
     changing = bytes_in(split_state(context.task.model)[0])
     frozen = 4 * max(weights - trainable, 0)
-    model, checkpoint = changing + frozen, changing + 8 * trainable
+    model, checkpoint = (
+        changing + frozen,
+        changing + 8 * trainable + changing * bool(context.settings.train.ema),
+    )
     candidates = kept if (kept := context.settings.train.average or 1) > 1 else 0
     frozen *= not context.run.frozen.exists()
     # A new save is written before an old one is removed.

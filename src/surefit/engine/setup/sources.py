@@ -1,7 +1,6 @@
 """Reading the training and validation data that the settings name, and mixing several corpora into one."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,11 @@ def read_data(
     data, valid = settings.data, None
     given = [(part.train, part.weight) for part in data.mix] if data.mix else [(data.train, 1.0)]
     sources, weights = zip(
-        *((each, weight) for value, weight in given for each in _sources(task, value)), strict=True
+        *((each, weight) for value, weight in given for each in task.sources(value)), strict=True
     )
     parts = _read(task, sources, "train", problems)
     if data.valid:
-        valid = _read(task, _sources(task, data.valid), "valid", problems)
+        valid = _read(task, task.sources(data.valid), "valid", problems)
     elif parts:
         with collecting(problems):
             valid = [own for source in sources if (own := task.own_validation(source)) is not None]
@@ -55,9 +54,3 @@ def _weigh(task: TrainTask, mix: Corpus, parts: Sequence[Corpus], weights: Seque
     for part, weight, count in zip(parts, weights, shown, strict=True) if parts[1:] else ():
         share = f"{count / max(sum(shown), 1):.0%} of an epoch's examples"
         task.reporter.note(f"{part.name}: {counted(len(part), 'row')} at weight {weight:g}, {share}")
-
-
-def _sources(task: TrainTask, value: Any) -> list[Any]:
-    """Each is a path, or a list of the files of one corpus."""
-    paths = [Path(item) for item in value] if isinstance(value, list) else [Path(value)]
-    return [paths] if paths[1:] and task.is_one_corpus(paths) else paths

@@ -117,6 +117,8 @@ class PoseTask(TrainTask[PoseSettings, PoseCorpus, Example]):
 
     def prepare(self, corpus: PoseCorpus) -> None:
         conform(corpus, self.config.skeleton)
+        for guess in corpus.guesses:
+            self.reporter.problem(guess)
         sigmas_for(corpus.skeleton, self.settings.data)
         if not corpus.faults and not any(objects.labelled.any() for objects in corpus.objects):
             cause = "none of its images has a labelled keypoint"

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+import torch
 
 from surefit.core.problems import Problem, refuse, warning
 from surefit.core.reporter import Reporter
@@ -18,13 +19,14 @@ from surefit.data.text.cleaning import estimate_bad_pairs, find_bad_pairs
 from surefit.data.text.corpus import REASONS
 from surefit.data.text.languages import Direction
 from surefit.data.text.segments import Segment, written
+from surefit.decoding import Search
+from surefit.kernels.upload import upload
 from surefit.media.sentences import sentence_starts
 from surefit.metrics.bleu import translation_scores, translation_tallies
 from surefit.metrics.breakdown import Breakdown, ExampleRow
 from surefit.metrics.rouge import ROUGE, rouge_scores, rouge_tallies
 from surefit.models import Batch, LossSums
 from surefit.models.seq2seq.loss import decoder_loss
-from surefit.models.text.scratch import SIZES
 from surefit.task import Doubt, Scores, Split, Truncated
 from surefit.tasks.examples import text_scores
 from surefit.tasks.text.directions import check_marian, settle_prefixes
@@ -38,6 +40,8 @@ from surefit.tasks.text_doubts import TextDoubts
 _LENGTH_SAMPLE = 2000
 _MANY_PARAGRAPHS = 0.4
 _MUCH_NOISE = 0.03
+_GUESSING = 0.95
+"""A model knows nothing if its loss is above this share of an even guess's."""
 
 
 class Translate(TextTask[TranslateSettings]):
@@ -133,31 +137,39 @@ class Translate(TextTask[TranslateSettings]):
     def evaluate(self, batch: Batch) -> tuple[LossSums, list[Any]]:
         states = self.text.encode(batch["tokens"], batch["mask"])
         loss = decoder_loss(self.model, states, batch["mask"], batch, self.loss_options)
-        # Random weights ramble on to the limit, and a beam would take minutes to find that out.
         decode = self.settings.decode.search()
-        decode = decode.greedy() if self.untrained and self.settings.model.name in SIZES else decode
         limits = self.text.limits(batch["mask"].sum(1).tolist(), decode)
-        found = self.text.generate(states, batch["mask"], batch["prompts"], limits, decode)
-        outputs: list[Any] = [Truncated(best.tokens) if best.truncated else best.tokens for best, *_ in found]
+        if self.untrained and float(loss) > _GUESSING * len(batch["labels"]) * math.log(
+            self.model.config.vocab_size
+        ):
+            # Random weights ramble on to the limit, and a beam would take minutes to find that out.
+            decode, width = decode.greedy(), batch["decoder_input_ids"].shape[1]
+            limits = [min(limit, width) for limit in limits]
+        outputs = self._by_sentences(batch["paragraphs"], decode)
+        if rest := [at for at in range(len(limits)) if at not in outputs]:
+            rows = upload(torch.tensor(rest), states.device)
+            states, mask, prompts = (each[rows] for each in (states, batch["mask"], batch["prompts"]))
+            found = self.text.generate(states, mask, prompts, [limits[at] for at in rest], decode)
+            for at, (best, *_) in zip(rest, found, strict=True):
+                outputs[at] = Truncated(best.tokens) if best.truncated else best.tokens
+        return {"text": loss}, [outputs[at] for at in range(len(limits))]
+
+    def _by_sentences(self, given: Sequence[tuple[Direction, str] | None], decode: Search) -> dict[int, Any]:
+        """The outputs for the sources that have several sentences, as `predict` gives them."""
+        outputs: dict[int, Any] = {}
         for direction in self.directions:
             own = {
-                at: given[1]
-                for at, given in enumerate(batch["paragraphs"])
-                if given and given[0] == direction
+                at: Segment([each[1]], "") for at, each in enumerate(given) if each and each[0] == direction
             }
             translator = Translator(
                 self.text, direction, self._prefixes[direction], decode, 1, self.reporter.ticking()
             )
-            if own and (
-                paragraphs := translator.paragraphs(self.settings.decode.split)
-            ):  # As `predict` does.
+            if own and (paragraphs := translator.paragraphs(self.settings.decode.split)):
                 for at, (best, *_) in zip(
-                    own,
-                    paragraphs.translate([Segment([text], "") for text in own.values()], keep=False),
-                    strict=True,
+                    own, paragraphs.translate([*own.values()], keep=False), strict=True
                 ):
                     outputs[at] = Truncated(written(best.pieces)) if best.truncated else written(best.pieces)
-        return {"text": loss}, outputs
+        return outputs
 
     def score(self, corpus: TextCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         rows: dict[Direction, list[tuple[str, str, str]]] = {}
