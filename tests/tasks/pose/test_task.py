@@ -9,8 +9,12 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import surefit
+from surefit.data.pose import Skeleton
 from surefit.media.image import read_image
 from surefit.media.video import VideoReader, VideoWriter
+from surefit.models.pose.folding import fold_batch_norms
+from surefit.models.pose.loading import PoseConfig
+from surefit.models.pose.sizes import BUILT_IN, ON_A_BACKBONE
 from surefit.tasks.pose.demo import write_scenes
 from tests.data.pose.sets import ROW, coco_content, read, write_coco, write_yolo
 from tests.support import Here
@@ -211,3 +215,22 @@ def test_a_model_also_runs_at_another_size(trained, model, tmp_path):
 def test_an_unknown_size_is_refused_without_a_download(trained, tmp_path):
     with pytest.raises(surefit.SurefitError, match="Did you mean yolo-pose-"):
         Here("pose", {"model.name": "yolo-pose-x", "data.train": trained[0], "run.out": tmp_path})
+
+
+@pytest.mark.parametrize(
+    "backbone", [None, {"architecture": "resnet18", "image_mean": [0.5], "image_std": [0.2]}]
+)
+@torch.no_grad()
+def test_folding_the_batch_norms_changes_no_result(backbone):
+    network = PoseConfig(
+        Skeleton(("bird",), ("beak", "tail")),
+        64,
+        backbone=backbone,
+        sizes=ON_A_BACKBONE if backbone else BUILT_IN["yolo-pose-n"],
+    ).network(1.0)
+    for _ in range(20):
+        network(images := torch.rand(2, 3, 64, 64))
+    before = network.eval()(images)
+    fold_batch_norms(network)
+    assert not any(isinstance(each, torch.nn.BatchNorm2d) for each in network.modules())
+    torch.testing.assert_close(network(images).heat, before.heat, atol=1e-4, rtol=1e-4)
