@@ -49,16 +49,17 @@ def add_lora(
     """Freeze all but the adapters, the modules `also_trained`, and the `new_rows` of the vocabulary."""
     import peft
 
+    from surefit.models.lora_layer import LoraLinear
+
     names = list(adaptable(network))
     learning = [
         p for name in also_trained for p in network.get_submodule(name).parameters() if p.requires_grad
     ]
     config = peft.LoraConfig(r=rank, lora_alpha=_ALPHA, target_modules=names, base_model_name_or_path=base)
+    config._register_custom_module({nn.Linear: LoraLinear})
     peft.inject_adapter_in_model(config, network, _NAME)
     config.base_model_name_or_path = base
     layers = {name: network.get_submodule(name) for name in names}
-    for layer in layers.values():
-        layer.cast_input_dtype_enabled = False  # Autocast would only round the copy again.
     for weight in learning:
         weight.requires_grad_(True)
     if new_rows:
