@@ -3,7 +3,9 @@
 import shutil
 from pathlib import Path
 
+import soundfile
 import torch
+import torchaudio
 from record import JOB, OUT, note_step
 from trainer import Trainer, TrainerArgs
 from TTS.tts.configs.glow_tts_config import GlowTTSConfig
@@ -13,6 +15,14 @@ from TTS.tts.datasets import load_tts_samples
 from TTS.tts.models.glow_tts import GlowTTS
 from TTS.tts.models.vits import Vits
 
+
+def load(path):
+    """torchaudio's own would need FFmpeg's libraries."""
+    samples, rate = soundfile.read(path, dtype="float32")
+    return torch.from_numpy(samples)[None], rate
+
+
+torchaudio.load = load
 train, valid = Path(JOB["train"]), Path(JOB["valid"])
 dataset = BaseDatasetConfig(
     formatter="ljspeech", path=str(train.parent), meta_file_train=train.name, meta_file_val=valid.name

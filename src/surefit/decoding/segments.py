@@ -21,6 +21,8 @@ class Segment(NamedTuple):
     """When its sound begins and ends. Like `start`, in seconds from the start of the recording."""
     is_part: bool = False
     """Whether it was cut out of a longer recording."""
+    joins: tuple["Segment", ...] = ()
+    """The segments that were laid end to end to make it, if any were."""
 
 
 def split_at_pauses(blocks: Iterable[Samples], rate: int, usual: float, longest: float) -> Iterator[Segment]:
@@ -39,6 +41,25 @@ def split_at_pauses(blocks: Iterable[Samples], rate: int, usual: float, longest:
             yield from _segment(held[:cut], passed, rate, trim=True)
             held, passed = held[cut:], passed + cut
     yield from _segment(held, passed, rate, trim=passed > 0)
+
+
+def end_to_end(segments: Iterable[Segment], most_samples: float) -> Iterator[Segment]:
+    """Neighbours together, without the pauses between them, so that each is heard in its context."""
+
+    def joined() -> Segment:
+        samples, first = np.concatenate([each.samples for each in held]), held[0]
+        return Segment(
+            samples, first.start, (first.speech[0], held[-1].speech[1]), first.is_part, tuple(held)
+        )
+
+    held: list[Segment] = []
+    for segment in segments:
+        if held and sum(len(each.samples) for each in (*held, segment)) > most_samples:
+            yield joined()
+            held = []
+        held.append(segment)
+    if held:
+        yield joined()
 
 
 def whole_segment(samples: Samples, rate: int) -> Iterator[Segment]:

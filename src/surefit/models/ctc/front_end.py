@@ -18,7 +18,8 @@ def convolve_clip(layers: Any, waveform: Tensor) -> Tensor:
         windows = states.unfold(0, conv.kernel_size[0], conv.stride[0]).transpose(1, 2).flatten(1)
         states = functional.linear(windows, conv.weight.transpose(1, 2).flatten(1), conv.bias)
         if isinstance(norm, torch.nn.GroupNorm):
-            states = norm(states.T[None])[0].T
+            # With a group for each channel, it is a batch norm over the frames, which needs no transpose.
+            states = functional.batch_norm(states, None, None, norm.weight, norm.bias, True, eps=norm.eps)
         elif norm:
             states = norm(states)
         states = layer.activation(states)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from surefit.core.exports import Export
+from surefit.core.model_folder import read_card
 from surefit.decoding.ctc import text_of, words_of
 from surefit.decoding.segments import Segment
 from surefit.media.subtitles import Timed, padded, word_groups
@@ -23,7 +24,7 @@ from surefit.tasks.speech_to_text.utterance import Utterance
 if TYPE_CHECKING:
     from surefit.runtimes.onnx_ctc import ExportedRecogniser
 
-_LONGEST_CLIP = 30.0
+_LONGEST_CLIP, _CONTEXT = 30.0, 20.0
 _MARGIN = 0.4
 """Seconds around the words, since CTC writes each letter at one instant of its sound."""
 _EXAMPLES = ((2, 1.5), (1, 0.7), (1, 4.3))
@@ -52,12 +53,14 @@ class CtcPredictor(SpeechPredictor):
         recogniser = open_recogniser(folder, self.settings.language, self.reporter)
         self.network, self.model = recogniser.network, recogniser.network.model
         self._has_adapters = bool(getattr(self.model.config, "adapter_attn_dim", None))
+        self._learnt_on_clips = bool(read_card(folder))
         self._spell_with(recogniser, folder)
 
     def load_export(self, export: Export) -> None:
         from surefit.runtimes.onnx_ctc import ExportedRecogniser
 
         self.network, self._has_adapters = ExportedRecogniser(export), False
+        self._learnt_on_clips = export.card["learnt_on_clips"]
         self._spell_with(self.network, export.path)
 
     def _spell_with(self, recogniser: Speller, folder: Path) -> None:
@@ -75,9 +78,20 @@ class CtcPredictor(SpeechPredictor):
         asked = self.settings.decode.segment_seconds
         return asked or UTTERANCE_SECONDS, asked or _LONGEST_CLIP
 
+    @property
+    def context_seconds(self) -> float:
+        """A model that surefit trained is used as it learnt, on clips."""
+        return 0 if self._learnt_on_clips or self.settings.decode.segment_seconds else _CONTEXT
+
     def hear(self, segments: Sequence[Segment], languages: Sequence[str]) -> list[list[Utterance]]:
         found = self.network.log_probabilities([segment.samples for segment in segments])
-        return [list(self._utterances(*each)) for each in zip(segments, found, strict=True)]
+        return [list(self._of_parts(*each)) for each in zip(segments, found, strict=True)]
+
+    def _of_parts(self, segment: Segment, scores: Scores) -> Iterator[Utterance]:
+        parts, frame = segment.joins or [segment], self.network.frame_seconds * self.rate
+        ends = np.rint(np.cumsum([len(each.samples) for each in parts[:-1]]) / frame).astype(int)
+        for part, own in zip(parts, np.split(scores, ends), strict=True):
+            yield from self._utterances(part, own)
 
     def _utterances(self, segment: Segment, scores: Scores) -> Iterator[Utterance]:
         """One, but for a clip that is heard whole and is longer than suits correcting."""
@@ -118,5 +132,6 @@ class CtcPredictor(SpeechPredictor):
                 "frame_seconds": network.frame_seconds,
                 "fewest_samples": int(np.searchsorted(network.frames(np.arange(network.rate)), 1)),
                 "features": network.features,
+                "learnt_on_clips": self._learnt_on_clips,
             },
         )

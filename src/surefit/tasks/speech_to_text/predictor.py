@@ -19,7 +19,7 @@ from surefit.data.speech.blanks import Blanks, find_blanks, is_annotation_file
 from surefit.data.speech.inputs import NOT_FOR_PREDICTING
 from surefit.data.table import TABLE_SUFFIXES
 from surefit.decoding import truncation
-from surefit.decoding.segments import Segment, split_at_pauses
+from surefit.decoding.segments import Segment, end_to_end, split_at_pauses
 from surefit.decoding.utterances import find_utterances
 from surefit.decoding.voice_activity import has_speech
 from surefit.media.audio import Samples, stream_audio
@@ -53,6 +53,11 @@ class SpeechPredictor(Predictor[AsrSettings]):
     """The sample rate that the model hears."""
     segments_at_once = 1
     """On a CPU."""
+
+    @property
+    def context_seconds(self) -> float:
+        """Up to this length, `hear` is given a recording's utterances end to end."""
+        return 0
 
     @abstractmethod
     def segment_lengths(self) -> tuple[float, float]:
@@ -194,8 +199,10 @@ class SpeechPredictor(Predictor[AsrSettings]):
     def _cut(self, blocks: Iterable[Samples]) -> Iterator[Segment]:
         usual, longest = self.segment_lengths()
         if self.settings.decode.find_speech is False:
-            return split_at_pauses(blocks, self.rate, usual, longest)
-        return find_utterances(blocks, self.rate, usual, longest)
+            segments = split_at_pauses(blocks, self.rate, usual, longest)
+        else:
+            segments = find_utterances(blocks, self.rate, usual, longest)
+        return end_to_end(segments, self.context_seconds * self.rate) if self.context_seconds else segments
 
     def _heard(self, jobs: Iterable[_Job]) -> Iterator[_Job]:
         """In order. A batch may hold the segments of several jobs. A thread reads and cuts the next ones."""
