@@ -14,6 +14,7 @@ _MODULES: dict[str, tuple[str, ...]] = {
     "export": ("onnx", "onnx_ir", "onnxruntime", "onnxscript"),
     "phonemes": ("espeakng_loader", "phonemizer"),
     "uroman": ("uroman",),
+    "opencv": ("cv2",),
     "parquet": ("pyarrow",),
     "quantize": ("bitsandbytes",),
 }

@@ -32,6 +32,7 @@ _EXTRAS = (
     "phonemes",
     "export",
     "ct2",
+    "opencv",
     "parquet",
     "quantize",
     "piper",

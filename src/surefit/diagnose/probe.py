@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from surefit.engine.device import Hardware
 
 # The compiled ones, which are those that break, by the name they are installed under.
-_MODULES = {"opencv-python-headless": "cv2", "pillow": "PIL.Image", "pycocotools": "pycocotools.mask"}
+_MODULES = {"pillow": "PIL.Image", "pycocotools": "pycocotools.mask"}
 _LIBRARIES = ("numpy", "soundfile", "soxr", "safetensors", "tokenizers", "sentencepiece", *_MODULES)
 _FORMATS = {
     "wav": ("WAV", "PCM_16"),

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from surefit.data.pose.objects import Floats, Objects
 from surefit.media.image import Pixels, Size
 from surefit.tasks.pose.geometry import crop, fitting, move, placing, size_of, warp, window
+from surefit.tasks.pose.pixels import mix_colours
 from surefit.tasks.pose.settings import PoseDataSettings
 
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -116,4 +116,4 @@ class Augmenter:
         colours = (saturation * np.eye(3) + (1 - saturation) * _LUMA) @ hue
         offset = np.full(3, (1 - contrast) * (pixels[::8, ::8] @ _LUMA).mean())
         matrix = brightness * np.column_stack([contrast * colours, offset])
-        return np.asarray(cv2.transform(pixels, matrix), np.uint8)
+        return mix_colours(pixels, matrix)

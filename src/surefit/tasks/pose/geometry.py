@@ -3,14 +3,11 @@
 import math
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from surefit.data.pose.objects import ABSENT, Floats, Objects
 from surefit.media.image import Pixels, Size
-
-# The loader has threads of its own, and OpenCV's would compete with them and with torch's.
-cv2.setNumThreads(0)
+from surefit.tasks.pose.pixels import affine_warp, area_resize
 
 GREY = 114
 _LEAST_SHARE_SHOWN = 0.4
@@ -44,7 +41,7 @@ def resized(pixels: Pixels, zoom: float) -> Pixels:
     if zoom >= 1:
         return pixels
     width, height = (max(round(side * zoom), 1) for side in size_of(pixels))
-    return np.asarray(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+    return area_resize(pixels, (width, height))
 
 
 def window(pixels: Pixels, centre: Floats, reach: float) -> tuple[Pixels, Affine]:
@@ -56,10 +53,7 @@ def window(pixels: Pixels, centre: Floats, reach: float) -> tuple[Pixels, Affine
 
 
 def warp(pixels: Pixels, affine: Affine, size: Size) -> Pixels:
-    between_centres = affine.copy()  # OpenCV counts from the centre of the first pixel.
-    between_centres[:, 2] += affine[:, :2].sum(axis=1) / 2 - 0.5
-    warped = cv2.warpAffine(pixels, between_centres, size, flags=cv2.INTER_LINEAR, borderValue=(GREY,) * 3)
-    return np.asarray(warped, np.uint8)
+    return affine_warp(pixels, affine, size, GREY)
 
 
 def move(objects: Objects, affine: Affine, mirror: tuple[int, ...] = ()) -> Objects:

@@ -1,11 +1,13 @@
 """Images with their labels, shrunk as the model sees them and kept in memory while there is room."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 
-import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
 
 from surefit.core.problems import refuse
 from surefit.data.pose import Objects, PoseCorpus
@@ -15,7 +17,9 @@ from surefit.models.pose.loading import PoseConfig
 from surefit.tasks.pose.augment import Scene
 from surefit.tasks.pose.geometry import crop, resized, size_of
 
-_BLOBS, _BLOB_SIGMA = 60, 1.5
+_BLOBS, _BLOB_SIGMA, _BLOB_REACH = 60, 1.5, 15
+_SMOOTH, _SLOPE, _BEND = (1, 2, 1), (-1, 0, 1), (1, -2, 1)
+"""Sobel's kernels."""
 
 
 class Scenes:
@@ -62,18 +66,28 @@ class Scenes:
 
 def _blobs(scene: Scene) -> Floats:
     """The strongest outside the animals, by the determinant of the Hessian, which an edge does not raise."""
-    grey = cv2.GaussianBlur(
-        cv2.cvtColor(scene.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), _BLOB_SIGMA
+    bell = np.exp(-0.5 * (np.arange(-6, 7) / _BLOB_SIGMA) ** 2)
+    bell /= bell.sum()
+    grey = _filtered(np.asarray(Image.fromarray(scene.pixels).convert("L"), float), bell, bell)
+    across, down, mixed = (
+        _filtered(grey, *kernels) for kernels in ((_BEND, _SMOOTH), (_SMOOTH, _BEND), (_SLOPE, _SLOPE))
     )
-    across, down, mixed = (cv2.Sobel(grey, -1, *orders) for orders in ((2, 0), (0, 2), (1, 1)))
     strength = across * down - mixed**2
     for left, top, right, bottom in scene.objects.boxes.clip(0).astype(int):
         strength[top : bottom + 1, left : right + 1] = 0
-    rows, columns = np.nonzero(
-        (strength > 0) & (strength == cv2.dilate(strength, np.ones((31, 31), np.uint8)))
-    )
+    most = np.pad(strength, _BLOB_REACH)
+    for _ in range(2):  # Down, and then across.
+        most = np.ascontiguousarray(sliding_window_view(most, 2 * _BLOB_REACH + 1, axis=0).max(axis=2).T)
+    rows, columns = np.nonzero((strength > 0) & (strength == most))
     best = np.argsort(-strength[rows, columns], kind="stable")[:_BLOBS]
     return np.column_stack([columns[best], rows[best]]) / size_of(scene.pixels)
+
+
+def _filtered(grey: Floats, across: Iterable[float], down: Iterable[float]) -> Floats:
+    for kernel in map(list, (down, across)):
+        padded = np.pad(grey, ((len(kernel) // 2,) * 2, (0, 0)), mode="reflect")
+        grey = np.transpose(sum(weight * padded[at : at + len(grey)] for at, weight in enumerate(kernel)))
+    return grey
 
 
 def _fitted(objects: Objects, size: Size, pixels: Pixels) -> Objects:

@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-import cv2
 import numpy as np
 import yaml
 from PIL import Image
@@ -33,6 +32,7 @@ from surefit.predictor import Request
 from surefit.suggester import MOST_CANDIDATES, Candidate, Features, Suggester
 from surefit.tasks.pose.geometry import size_of
 from surefit.tasks.pose.outputs import yolo_row
+from surefit.tasks.pose.pixels import area_resize
 from surefit.tasks.pose.predictor import PosePredictor
 
 _FRAMES_A_PICK, _FEWEST_FRAMES = 25, 500
@@ -103,7 +103,7 @@ class PoseSuggester(Suggester[PosePredictor, PoseCorpus]):
             1 - np.mean([each["keypoints"][part][2] for part in skeleton.parts_of(each["class"])])
             for each in found
         ]
-        look = cv2.resize(pixels, (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA).mean(axis=2).ravel() / 255
+        look = area_resize(pixels, (_THUMBNAIL,) * 2).mean(axis=2).ravel() / 255
         features = np.concatenate([_pose_features(found, doubts, len(skeleton.keypoints)), look]).astype(
             np.float32
         )
