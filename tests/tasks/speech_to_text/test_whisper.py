@@ -7,6 +7,7 @@ import surefit
 from surefit.core.problems import SurefitError
 from surefit.media.audio import read_audio, write_wav
 from surefit.models.whisper.network import sample_places
+from surefit.models.whisper.prompt import PromptTokens
 from tests.tasks.speech_to_text.corpora import RATE, say, write_split
 from tests.tasks.speech_to_text.driving import built, examples, overfit, saved
 from tests.tasks.speech_to_text.stand_ins import write_whisper
@@ -105,6 +106,21 @@ def test_a_language_that_whisper_lacks_is_refused_with_the_way_round(whisper, mu
     job = built("asr", whisper, mustc, data__langs="qu", model__language="detect")
     [note] = [event["text"] for event in job.events if event["event"] == "note"]
     assert f"<|{prompt_of(job.task).split()[0]}|>" in note
+
+
+@pytest.mark.parametrize(("text", "expected"), [("alli puncha", "es"), ("你好", "zh"), ("ಕನ್ನಡ", "zh")])
+def test_a_guessed_language_is_one_written_in_the_transcripts_script(
+    whisper, tmp_path, monkeypatch, text, expected
+):
+    def likelihoods(self, steps, clips):
+        return torch.tensor([[{"zh": 0.7, "es": 0.2}.get(code, 0.05) for code in self.languages]])
+
+    monkeypatch.setattr(PromptTokens, "likelihoods", likelihoods)
+    segments = write_split(tmp_path / "en-de", "train", ["low"] * 3)
+    segments.with_suffix(".en").write_text(f"{text}\n" * 3, encoding="utf-8")
+    assert (
+        prompt_of(built("asr", whisper, segments, model__language="detect").task) == f"{expected} transcribe"
+    )
 
 
 def test_an_english_only_model_gets_no_language_token_and_does_not_translate(mustc, tmp_path):

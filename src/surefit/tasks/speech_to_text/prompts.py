@@ -13,6 +13,7 @@ from surefit.core.reporter import Reporter
 from surefit.core.textfile import file_lines
 from surefit.data.text.headers import header_language
 from surefit.data.text.languages import Language, matches, parse_language, parse_languages
+from surefit.media.scripts import script_share
 from surefit.models.seq2seq.speech import SpeechSeq2Seq
 from surefit.models.speech_transformer.model import SpeechTransformer
 from surefit.models.whisper.model import Whisper
@@ -115,6 +116,16 @@ def _required(tokens: PromptTokens, language: Language, key: str, advice: str) -
         return code
     cause = f"Whisper has no token for {language.spelling}"
     raise refuse("language-tag-wrong", key, cause, f"{advice}It has: {', '.join(sorted(tokens.languages))}.")
+
+
+def written_alike(codes: list[str], text: str) -> list[str]:
+    """The languages that are written in the text's script, or all of them if none is.
+
+    A token sets the script too. Kichwa sounds like Japanese to Whisper, which then writes it in kana.
+    """
+    scripts = {code: language.script for code in codes if (language := parse_language(code))}
+    alike = [code for code, script in scripts.items() if script and (script_share(text, script) or 0) > 0.5]
+    return alike or codes
 
 
 def steer_transformer(model: SpeechTransformer, settings: AsrSettings, corpus_langs: Sequence[str]) -> None:

@@ -32,7 +32,7 @@ from surefit.models.whisper.model import Whisper
 from surefit.task import TrainDefaults
 from surefit.tasks.speech_to_text.augment import spec_augment
 from surefit.tasks.speech_to_text.long_form import Said, long_window, timestamped_clip
-from surefit.tasks.speech_to_text.prompts import row_language, steer_whisper
+from surefit.tasks.speech_to_text.prompts import row_language, steer_whisper, written_alike
 from surefit.tasks.speech_to_text.seq2seq import SMOOTHING, Example, SpeechSeq2SeqTask, usual_tokens
 from surefit.tasks.speech_to_text.settings import WHISPER_PADDING
 
@@ -139,10 +139,15 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
                     steps = TreeSteps(self.model, *whisper.encode(batch))
                     total += whisper.vocabulary.likelihoods(steps, 1)[0].cpu()
                 self.reporter.advance()
-            code = list(whisper.vocabulary.languages)[int(total.argmax())]
+            likelihoods = dict(zip(whisper.vocabulary.languages, total.tolist(), strict=True))
+            # Under `translate` the token names what is heard, and the text is English.
+            written = "" if self.translating else " ".join(train.clip(row).transcript for row in rows)
+            code = max(written_alike(list(likelihoods), written), key=likelihoods.__getitem__)
             (entry / "code").write_text(code, encoding="utf-8")
 
-        key = cache_key(file_stamp((folder / "config.json").resolve()), int(train.keys.sum()))
+        key = cache_key(
+            file_stamp((folder / "config.json").resolve()), int(train.keys.sum()), self.translating
+        )
         return (cached_folder("whisper-language", key, fill) / "code").read_text(encoding="utf-8")
 
     def prepare(self, corpus: SpeechCorpus) -> None:
