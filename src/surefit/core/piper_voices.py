@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from surefit.core.extras import require_extra
 from surefit.core.files import read_json
 from surefit.core.hub import download_files
 from surefit.core.problems import SurefitError, nearest, refuse
@@ -42,6 +43,7 @@ def config_of(voice: Path) -> Path:
 def _download(name: str, reporter: Reporter) -> Path:
     if not (parts := _NAME.fullmatch(name)):
         raise _unknown(name, reporter) or _no_such_voice(name, "")
+    require_extra("piper", _PREFIX + name, "reading a Piper voice")
     folder = "/".join(parts.group("language", "locale", "speaker", "quality"))
     files = [f"{folder}/{name}.onnx", f"{folder}/{name}.onnx.json"]
     try:
