@@ -76,6 +76,9 @@ class Corpus(ABC):
         """If rows are spans of longer recordings: a number for each row's recording."""
         return None
 
+    def recording_name(self, example: int) -> str:
+        return self.where(example)
+
     def exclusions(self) -> Iterator[Sequence[str]]:
         """A table of the excluded rows, its header first."""
         return iter(())

@@ -14,6 +14,7 @@ from surefit.data.plan import Sizes, Stream, derived_rng
 _HELD_OUT_SHARE = 0.05
 _HELD_OUT_RANGE = (20, 1000)
 _MOST_HELD_OUT = 0.4
+_NAMED = 3
 _CHUNK = 100_000
 
 
@@ -60,7 +61,7 @@ def hold_out(corpus: Corpus, note: Callable[[str], None] = lambda _: None) -> tu
     count = min(max(round(len(ids) * _HELD_OUT_SHARE), fewest), most, max(len(ids) // 10, 1))
     hashes = corpus.contents[ids]
     if (recordings := corpus.recordings()) is not None and (
-        held := _by_recording(corpus, recordings[ids], hashes, count, note)
+        held := _by_recording(corpus, ids, recordings[ids], count, note)
     ).any():
         return parted(held)
     held = hashes <= np.partition(hashes, count - 1)[count - 1]
@@ -71,13 +72,16 @@ def hold_out(corpus: Corpus, note: Callable[[str], None] = lambda _: None) -> tu
 
 def _by_recording(
     corpus: Corpus,
+    ids: Ids,
     recordings: NDArray[np.uint64],
-    hashes: NDArray[np.uint64],
     count: int,
     note: Callable[[str], None],
 ) -> NDArray[np.bool_]:
     """Neighbouring spans share their voice, room and words, so a model would score too well on them."""
-    _, of_row, sizes = np.unique(recordings, return_inverse=True, return_counts=True)
+    hashes = corpus.contents[ids]
+    _, firsts, of_row, sizes = np.unique(
+        recordings, return_index=True, return_inverse=True, return_counts=True
+    )
     marks = np.full(len(sizes), np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(marks, of_row, hashes)
     is_held, total, by_size = np.zeros(len(sizes), dtype=bool), 0, np.lexsort((marks, sizes))
@@ -86,7 +90,10 @@ def _by_recording(
         if total < count and total + sizes[recording] <= most:
             is_held[recording], total = True, total + sizes[recording]
     if 2 * total >= count:
-        note(f"The validation data is {counted(int(is_held.sum()), f'whole {corpus.recording_noun}')}.")
+        rows = np.sort(ids[firsts[is_held]]).tolist()
+        names = ", ".join([*map(corpus.recording_name, rows[:_NAMED]), *(["..."] if rows[_NAMED:] else [])])
+        whole = counted(len(rows), f"whole {corpus.recording_noun}")
+        note(f"Held out for validation, and not trained on: {whole} ({names}). --valid chooses others.")
         return is_held[of_row]
     note(
         f"No {corpus.recording_noun} can be spared whole, so the validation data is the last part of the "

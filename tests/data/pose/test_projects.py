@@ -104,6 +104,8 @@ def test_neighbouring_frames_stay_together_and_a_long_video_is_not_lost(tmp_path
     assert hold_out(corpus)[1].ids.tolist() == list(range(23, 30))
     corpus = read(write_deeplabcut(tmp_path / "short", {"v" * n: rows[:5] for n in range(1, 11)}))
     assert len({corpus.videos[id] for id in hold_out(corpus)[1].ids}) == 1 and len(hold_out(corpus)[1]) == 5
+    valid = hold_out(corpus, (notes := []).append)[1]
+    assert f"1 whole video ({corpus.images[valid.ids[0]].parent.name})" in notes[0]
 
 
 @pytest.mark.parametrize("embed", [False, True])

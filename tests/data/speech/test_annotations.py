@@ -134,6 +134,10 @@ def test_validation_takes_whole_recordings_or_else_one_stretch(tmp_path):
     train, valid = hold_out(corpus := opened(tmp_path)[0])
     heard, held = ({corpus.clip(row).path for row in part.ids} for part in (train, valid))
     assert len(held) == 1 and len(heard) == 4
+    hold_out(corpus, (notes := []).append)
+    assert notes == [
+        "Held out for validation, and not trained on: 1 whole recording (talk.wav). --valid chooses others."
+    ]
     assert hold_out(opened(tmp_path / "day0")[0])[1].ids.tolist() == [9]
 
 

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +68,9 @@ class PoseCorpus(Corpus):
             return None
         named = zip(self.videos, self.contents.tolist(), strict=True)
         return np.array([row_hash(video) if video else content for video, content in named], np.uint64)
+
+    def recording_name(self, example: int) -> str:
+        return Path(self.videos[example] or self.images[example]).name
 
     def revert_to_format_1(self) -> None:
         self.keys = self._format_1_keys

@@ -101,6 +101,9 @@ class SpeechCorpus(Corpus):
         starts = self._index.records["offset"]
         return self._files if (starts > 0).any() else None
 
+    def recording_name(self, example: int) -> str:
+        return self.clip(example).path.name
+
     def how_to_cut(self, example: int) -> str:
         """The fix for a clip that is too long."""
         if self._index.span(example) != (0, None):
