@@ -18,6 +18,8 @@ from surefit.reporting.wording import lines_for, printable, short_path, step_tex
 _LONGEST_SILENCE = 5.0
 _BRISK_STEP = 2.0
 _PROBLEMS_SHOWN_PER_KIND = 20
+_WITHOUT_A_LIST = ("predict", "serve", "align", "suggest")
+"""Verbs whose warnings are about inputs that neither a run nor `check` reads."""
 _STYLES = {"error": "bold red", "warning": "yellow"}
 
 
@@ -39,6 +41,7 @@ class Console:
         """Those since the last line about steps."""
         self._progress, self._done = "", None
         self._problem_counts: Counter[str] = Counter()
+        self._lists_problems = True
 
     def __enter__(self) -> Self:
         if sys.stderr is not None and sys.stderr.isatty():
@@ -74,6 +77,7 @@ class Console:
             reporter.listeners.remove(self.show)
 
     def greet(self, job: str) -> None:
+        self._lists_problems = job not in _WITHOUT_A_LIST
         self.say(f"surefit {__version__}: {job}")
 
     def set_phase(self, name: str, fraction: float | None = None, *, announce: bool = False) -> None:
@@ -150,7 +154,8 @@ class Console:
     def _mention_hidden(self) -> None:
         for id, count in self._problem_counts.items():
             if count > _PROBLEMS_SHOWN_PER_KIND:
-                self.say(f"... and more of the kind [{id}]. See a run's skipped.tsv, or `check --json`.")
+                listed = " See a run's skipped.tsv, or `check --json`." if self._lists_problems else ""
+                self.say(f"... and more of the kind [{id}].{listed}")
         self._problem_counts.clear()
 
     def _keep_talking(self) -> None:
