@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest import mock
 from urllib.parse import urlparse
 
 import numpy as np
@@ -203,6 +204,16 @@ def test_a_language_model_is_kept_only_if_it_helps(learnt, tmp_path):
     assert surefit.evaluate(model, valid)["wer"] == report["with"]["wer"]
     assert surefit.evaluate(model, valid, settings={"decode.lm": "none"})["wer"] == report["without"]["wer"]
     assert surefit.evaluate(base, valid, settings={"decode.lm": text})["wer"] < report["without"]["wer"]
+    kept = model / "language_model.safetensors"
+    assert surefit.evaluate(base, valid, settings={"decode.lm": kept})["wer"] == report["with"]["wer"]
+    predictor = surefit.load(model)._open.predictor
+    with mock.patch.object(predictor.reporter, "note") as note:
+        predictor.graph()
+    note.assert_called_once_with(
+        f"The language model is not in the export. To predict with both, give decode.lm={kept}"
+    )
+    with pytest.raises(SurefitError, match="model-unreadable"):
+        surefit.evaluate(base, valid, settings={"decode.lm": model / "model.safetensors"})
 
     text.write_text("cccc " * 1000, encoding="utf-8")
     run = Here("asr", {**settings, "decode.lm_weight": 0}).train().run

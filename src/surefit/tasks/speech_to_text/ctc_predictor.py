@@ -99,6 +99,10 @@ class CtcPredictor(SpeechPredictor):
     def graph(self) -> Graph:
         network, rng = cast(CtcModel, self.network), np.random.default_rng(0)
         network.model.set_attn_implementation("eager")  # The conformers' fused attention does not convert.
+        if kept := self._decoder.kept_in:
+            self.reporter.note(
+                f"The language model is not in the export. To predict with both, give decode.lm={kept}"
+            )
 
         def example(clips: int, seconds: float) -> tuple[torch.Tensor]:
             sounds = rng.normal(0, 0.1, (clips, round(seconds * network.rate))).astype(np.float32)

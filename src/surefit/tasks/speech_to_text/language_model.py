@@ -43,19 +43,25 @@ class CtcDecoder:
         self._spellings, self._blank = recogniser.spellings, recogniser.vocabulary.blank
         self.search = BeamSearch(model, self._spellings, self._blank) if model else None
         self.weights = weights or Weights()
+        self.kept_in: Path | None = None
+        """The file of a language model that training made and tuned."""
 
     @classmethod
     def open(
         cls, recogniser: Speller, folder: Path, settings: AsrSettings, reporter: Reporter
     ) -> "CtcDecoder":
         """With the language model that decode.lm names, or else the one in the model's folder, if any."""
-        if (name := settings.decode.lm) and name != "none":
-            return cls(recogniser, read_language_model(Path(name), settings, reporter))
-        if name or not (folder / FILE).is_file():
+        name = settings.decode.lm
+        path = Path(name or folder / FILE)
+        if name == "none" or not (name or path.is_file()):
             return cls(recogniser)
-        with reading_model(folder / FILE):
-            model, notes = NGram.load(folder / FILE)
-            return cls(recogniser, model, Weights(float(notes["lm"]), float(notes["bonus"])))
+        if path.suffix != Path(FILE).suffix or not path.is_file():
+            return cls(recogniser, read_language_model(path, settings, reporter))
+        with reading_model(path):
+            model, notes = NGram.load(path)
+            decoder = cls(recogniser, model, Weights(float(notes["lm"]), float(notes["bonus"])))
+        decoder.kept_in = path
+        return decoder
 
     def frame_labels(self, scores: Scores, lm_weight: float | None = None) -> Labels:
         if not self.search or not len(scores):

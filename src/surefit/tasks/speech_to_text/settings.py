@@ -79,7 +79,7 @@ class AsrDecodeSettings(DecodeSettings):
     find_speech: Annotated[bool | None, FREE] = None
     """Transcribe only where a detector finds speech. Default: unless it missed the training clips."""
     lm: Annotated[str | None, MAYBE_PATH, TAKES_NONE, FREE] = None
-    """CTC: a text or ARPA file to use as a language model, or `none`. Default: the model's own."""
+    """CTC: a language model (a text, an ARPA file or a run's), or `none`. Default: the model's own."""
     lm_weight: Annotated[NonNegative | None, FREE] = None
     """How much the language model counts against the sound. Default: as tuned on the validation data."""
     prompt: Annotated[str | None, FREE] = None
