@@ -72,7 +72,7 @@ def test_it_finds_what_generate_finds(kind, beam, penalty, ngram):
 
 def test_inputs_searched_in_groups_get_the_outputs_that_they_get_alone():
     model, inputs, _ = tiny_model("mbart")
-    model.resize_token_embeddings(70_000, mean_resizing=False)
+    model.resize_token_embeddings(270_000, mean_resizing=False)
     decode, forced, passes = DecodeSettings(beam=4).search(), torch.tensor([12, 13]), []
     alone = [run(model, inputs, [row], decode, forced)[0] for row in (0, 1)]
     model.lm_head.register_forward_hook(lambda _, __, logits: passes.append(logits.shape[:2].numel()))

@@ -12,11 +12,11 @@ from transformers import NoRepeatNGramLogitsProcessor
 from surefit.decoding import Search
 from surefit.decoding.steps import Steps
 
-# Each step holds two copies of all the beams' scores. On a CPU, fewer inputs at a time are as fast.
-_CPU_SCORES = 2**23
+# Each step holds two copies of all the beams' scores. On a CPU, more inputs at a time are no faster.
+_CPU_SCORES = 2**25
 # Each step reads all of the decoder's weights, which too few beams would not repay.
 _FEWEST_BEAMS = 128
-_WORTH_DROPPING = 0.1
+_WORTH_DROPPING = 0.05
 """The share of the inputs that must be done before the caches are copied without them."""
 _CHUNK = 64
 
@@ -43,6 +43,11 @@ def generation_options(decode: Search) -> dict[str, Any]:
     return options | beams
 
 
+def beams_on_a_cpu(vocabulary: int) -> int:
+    """How many are searched at once."""
+    return max(_FEWEST_BEAMS, _CPU_SCORES // vocabulary)
+
+
 @torch.no_grad()
 def search(
     steps: Steps,
@@ -64,8 +69,7 @@ def search(
     """
     decode = decode._replace(beam=max(decode.beam, decode.nbest))
     vocabulary = len(steps.model.get_output_embeddings().weight)
-    beams = max(_FEWEST_BEAMS, _CPU_SCORES // vocabulary)
-    groups = math.ceil(len(limits) * decode.beam / beams) if prompts.is_cpu else 1
+    groups = math.ceil(len(limits) * decode.beam / beams_on_a_cpu(vocabulary)) if prompts.is_cpu else 1
     size, found, lead = math.ceil(len(limits) / groups), [], int(forced is not None)
     always, at_first = (
         prompts.new_tensor([token for token in tokens or () if token < vocabulary])

@@ -1,6 +1,7 @@
 """Cutting a long recording where it is quietest, whatever its sound. utterances.py cuts out speech alone."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class Segment(NamedTuple):
     """Whether it was cut out of a longer recording."""
     joins: tuple["Segment", ...] = ()
     """The segments that were laid end to end to make it, if any were."""
+    opening: Samples | None = None
+    """If it is a part: the first speech of its recording, as one array for all the parts."""
 
 
 def split_at_pauses(blocks: Iterable[Samples], rate: int, usual: float, longest: float) -> Iterator[Segment]:
@@ -60,6 +63,17 @@ def end_to_end(segments: Iterable[Segment], most_samples: float) -> Iterator[Seg
         held.append(segment)
     if held:
         yield joined()
+
+
+def with_opening(segments: Iterable[Segment], samples: int) -> Iterator[Segment]:
+    rest, first = iter(segments), list[Segment]()
+    while sum(len(each.samples) for each in first) < samples and (segment := next(rest, None)):
+        first.append(segment)
+    opening = (
+        np.concatenate([each.samples for each in first])[:samples] if first and first[0].is_part else None
+    )
+    for segment in chain(first, rest):
+        yield segment._replace(opening=opening)
 
 
 def whole_segment(samples: Samples, rate: int) -> Iterator[Segment]:

@@ -99,7 +99,10 @@ def write_text(
     names = {id: token for token, id in processor.vocabulary.items()}
     # transformers 5 dropped these from its configs, and the converter still reads them.
     config.normalize_before, config.normalize_embedding = config.model_type == "mbart", True
-    _convert(text.network, processor.tokenizer, folder, int8, model)
+    tokenizer = copy.copy(processor.tokenizer)
+    if config.model_type in ("bart", "mbart"):  # For the others, the converter names any spare rows itself.
+        tokenizer.get_vocab = lambda: {names.get(id, f"<unused_{id}>"): id for id in range(config.vocab_size)}
+    _convert(text.network, tokenizer, folder, int8, model)
     frames = [processor.frames(direction) for direction in directions]
     starts = {names[target.before[0]] for _, target in frames}
     settled = read_json(folder / "config.json")

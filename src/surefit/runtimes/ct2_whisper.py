@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from surefit.decoding import Search
 from surefit.decoding.beam import Hypothesis
-from surefit.models.seq2seq.speech import SpeechInput, Transcription
+from surefit.media.audio import Samples
+from surefit.models.seq2seq.speech import Features, SpeechInput, Transcription
 from surefit.models.whisper.model import Whisper
 
 
@@ -24,15 +25,23 @@ class ExportedWhisper:
     def transcribe(self, clips: Sequence[SpeechInput], decode: Search) -> list[Transcription]:
         return [self._transcribe(clip, decode) for clip in clips]
 
+    def likeliest_language(self, samples: Samples) -> str:
+        return self._language_in(self._encode(self._whisper.log_mel(samples)))
+
+    def _encode(self, features: Features) -> ctranslate2.StorageView:
+        window = np.pad(features, ((0, 2 * self._whisper.positions - len(features)), (0, 0)), mode="edge")
+        return self._converted.encode(
+            ctranslate2.StorageView.from_array(np.ascontiguousarray(window.T[None]))
+        )
+
+    def _language_in(self, states: ctranslate2.StorageView) -> str:
+        [[(token, _), *_]] = self._converted.detect_language(states)
+        return token.strip("<|>")
+
     def _transcribe(self, clip: SpeechInput, decode: Search) -> Transcription:
         whisper, converted = self._whisper, self._converted
-        features = whisper.log_mel(clip.samples)
-        window = np.pad(features, ((0, 2 * whisper.positions - len(features)), (0, 0)), mode="edge")
-        states = converted.encode(ctranslate2.StorageView.from_array(np.ascontiguousarray(window.T[None])))
-        language = clip.language
-        if whisper.rows_to_detect([language]):
-            [[(token, _), *_]] = converted.detect_language(states)
-            language = token.strip("<|>")
+        states = self._encode(features := whisper.log_mel(clip.samples))
+        language = self._language_in(states) if whisper.rows_to_detect([clip.language]) else clip.language
         prompt, generation = whisper.prompt_for(language), whisper.network.generation_config
         given = [*whisper.previous, *prompt]
         most = whisper.limit(len(features), len(given), decode) - 1

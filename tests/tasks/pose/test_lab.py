@@ -149,7 +149,8 @@ def test_a_known_number_of_animals_is_followed_without_the_tiles_until_one_jumps
 
 def test_a_prediction_that_is_given_up_keeps_its_frames(lab, tmp_path):
     results = OpenModel(lab[0] / "run", Layer({}), Reporter()).predict([lab[0] / "swim.mp4"], [], tmp_path)
-    list(islice(results, 3))
+    first, second, _ = islice(results, 3)
+    assert first["files"][0] == str(tmp_path / "predicted-swim-dlc.csv") and "files" not in second
     results.close()
     assert len((tmp_path / "predicted-swim-dlc.csv").read_text(encoding="utf-8").splitlines()) == 4 + 3
     with ExitStack() as stack:

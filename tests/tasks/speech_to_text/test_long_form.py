@@ -94,7 +94,7 @@ def test_faster_whisper_opens_the_export_and_writes_what_surefit_writes(real_dat
 
 
 @pytest.mark.slow
-def test_a_sample_of_the_padding_transcribes_a_long_recording_as_all_of_it_does(real_data):
+def test_a_sample_of_the_padding_transcribes_a_long_recording_as_all_of_it_does(real_data, capsys):
     clips = sorted((real_data / "ljspeech" / "wavs").iterdir())[:5]
     sound = np.concatenate(
         [part for each in clips for part in (read_audio(each, 16_000), np.zeros(16_000, np.float32))]
@@ -105,9 +105,24 @@ def test_a_sample_of_the_padding_transcribes_a_long_recording_as_all_of_it_does(
     )
     assert len(exact["segments"]) > 3 and sampled["segments"] != exact["segments"]
     assert error_rates([exact["text"]], [sampled["text"]])["cer"] < 0.02
+    assert capsys.readouterr().err.count("The recording is taken to be in `en`") == 2
 
 
 def test_only_whisper_is_exported_as_ct2_and_never_over_a_model(timed, recogniser, tmp_path):
     for model, out, id in ((recogniser, tmp_path, "export-unsupported"), (timed, timed, "out-unusable")):
         with pytest.raises(SurefitError, match=id):
             surefit.export(model, format="ct2", out=out)
+
+
+@pytest.mark.slow
+def test_utterances_that_a_published_ctc_model_hears_together_keep_their_own_words_and_times(real_data):
+    clip = read_audio(next((real_data / "ljspeech").rglob("*0002.*")), 16_000)
+    sound = np.concatenate([clip, np.zeros(15 * 16_000, np.float32)] * 2)
+    model = surefit.load("facebook/wav2vec2-base-960h")
+    [together], [apart] = (
+        model.predict(sound, rate=16_000, settings=each) for each in ({}, {"decode.segment_seconds": 10})
+    )
+    assert [each["text"] for each in together["segments"]] == ["IN BEING COMPARATIVELY MODERN"] * 2
+    assert together["segments"] != apart["segments"]
+    starts = [[word["start"] for word in each["words"]] for each in (together, apart)]
+    assert starts[0] == pytest.approx(starts[1], abs=0.07)

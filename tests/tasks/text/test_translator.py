@@ -75,6 +75,12 @@ def test_a_model_that_learnt_paragraphs_gets_them_whole(tmp_path):
     assert task.text.metadata.takes_paragraphs
 
 
+def test_a_document_for_a_model_of_two_directions_gets_one_error(teacher, tmp_path):
+    (document := tmp_path / "a.md").write_text("One two.\n", encoding="utf-8")
+    [result] = surefit.predict(teacher, document, langs="en-de,de-en", out=tmp_path / "out")
+    assert "in one direction" in result["error"]
+
+
 def test_documents_are_written_in_their_own_formats(teacher, tmp_path):
     texts = {
         "a.txt": "  One two.\r\n\r\nFour five.\r\n",
@@ -206,6 +212,17 @@ def test_the_int8_export_translates_as_the_docs_say(teacher, tmp_path, langs):
                 "run.out": tmp_path / "run",
             },
         )
+
+
+def test_a_model_with_more_rows_than_tokens_is_exported(teacher, tmp_path):
+    pytest.importorskip("ctranslate2")
+    import transformers
+
+    shutil.copytree(teacher / "model", model := tmp_path / "wide", ignore=shutil.ignore_patterns(".*"))
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(model)
+    network.resize_token_embeddings(pad_to_multiple_of=512, mean_resizing=False)
+    network.save_pretrained(model)
+    assert surefit.export(model, out=tmp_path / "ct2", format="ct2")["difference"] < 0.01
 
 
 @pytest.mark.parametrize(

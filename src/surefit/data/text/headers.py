@@ -1,11 +1,14 @@
 """The language that a column's header names: `de`, `German`, `Deutsch`, `text_de`, `Target (German)`."""
 
+import pickle
 import re
-from collections.abc import Container
+import unicodedata
+from collections import Counter, defaultdict
 from functools import cache, lru_cache
+from pathlib import Path
 
-from language_data.names import get_trie_value, load_trie, normalize_name
-from language_data.util import data_filename
+from babel import localedata
+from langcodes.registry_parser import parse_registry
 
 from surefit.data.text.languages import Language, matches
 
@@ -13,6 +16,8 @@ from surefit.data.text.languages import Language, matches
 _FILLERS = r"source|src|target|tgt|trg|original|texts?|sentences?|segments?|translations?|language|version"
 _FILLER = re.compile(rf"(?<![^\s_(-])(?:{_FILLERS})(?![^\s_:)-])", re.IGNORECASE)
 _CODE = re.compile(r"[a-z]{2,3}([_-][a-z]{4})?([_-](?!id)[a-z]{2})?", re.IGNORECASE | re.ASCII)
+_ALSO_CALLED = {"mandarin": "cmn", "slovene": "sl", "bahasa indonesia": "id", "bahasa melayu": "ms"}
+_MOST_WORDS, _NOT_IN_A_NAME = 4, re.compile(r"[\d?!;:]|\.$")
 
 
 def names_language(language: Language, header: str) -> bool:
@@ -31,11 +36,43 @@ def header_language(header: str) -> str | None:
 
 def _code_of(name: str) -> str | None:
     """By its name in English, or else in any language."""
-    key = normalize_name(name.encode(errors="replace").decode())
-    return next((get_trie_value(names, key) for names in map(_names, ("en", "und")) if key in names), None)
+    key = _key(name)
+    is_like_a_name = 0 < len(key.split()) <= _MOST_WORDS and not _NOT_IN_A_NAME.search(key)
+    return _english_names().get(key) or _other_names().get(key) if is_like_a_name else None
+
+
+def _key(name: str) -> str:
+    return " ".join(re.sub(r"[-(),]", " ", unicodedata.normalize("NFKC", name).casefold()).split())
 
 
 @cache
-def _names(written_in: str) -> Container[str]:
-    # Not langcodes.find, which ignores whatever follows a name: `English is hard` is no header.
-    return load_trie(data_filename(f"trie/{written_in}/name_to_language.marisa"))
+def _english_names() -> dict[str, str]:
+    """CLDR's, and IANA's for the thousands of languages that CLDR lacks."""
+    languages = [each for each in parse_registry() if each.get("Type") == "language"]
+    return (
+        {
+            _key(name): each.get("Preferred-Value", each["Subtag"])
+            for each in languages
+            for name in each["Description"]
+        }
+        | _names_in("en")
+        | _ALSO_CALLED
+    )
+
+
+@cache
+def _other_names() -> dict[str, str]:
+    """Where languages disagree on what a name means, the majority decides."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for locale in sorted(
+        each for each in localedata.locale_identifiers() if not re.search("_[A-Z0-9]+$", each)
+    ):
+        for name, code in _names_in(locale).items():
+            votes[name][code] += 1
+    return {name: codes.most_common(1)[0][0] for name, codes in votes.items()}
+
+
+def _names_in(locale: str) -> dict[str, str]:
+    # Babel's own file. Its loader would keep all else that it knows of every locale in memory.
+    data = pickle.loads(Path(localedata.resolve_locale_filename(locale)).read_bytes())
+    return {_key(name): code.replace("_", "-") for code, name in data.get("languages", {}).items()}

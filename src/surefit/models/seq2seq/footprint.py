@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from surefit.decoding.beam import beams_on_a_cpu
 from surefit.models.footprint import Footprint, Pass, Stack
 from surefit.models.lora import adaptable
 from surefit.models.pretrained import blocks_of
@@ -42,8 +43,10 @@ def seq2seq_footprint(
     def evaluation(run: Pass) -> float:
         heard = (scored_sources or sources)(run.length)
         search = stack("decoder", False).search(run, 2 * targets(run.length), heard, beam)
-        beams = run.examples * beam if run.on_gpu else min(run.examples * beam, 64)
-        scores = 16 * beams * config.vocab_size
+        beams = (
+            run.examples * beam if run.on_gpu else min(run.examples * beam, beams_on_a_cpu(config.vocab_size))
+        )
+        scores = (16 if run.on_gpu else 8) * beams * config.vocab_size
         return max(stack("encoder", False).encoding(run, heard), search + max(scores, logits(run)))
 
     return Footprint(training, evaluation, blocks_of(network), list(adaptable(network).values()), 0, True)

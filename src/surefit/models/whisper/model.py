@@ -106,6 +106,11 @@ class Whisper(SpeechSeq2Seq):
             prompts[rows, 1] = prompts.new_tensor(tokens)[likeliest]
         return prompts
 
+    def likeliest_language(self, samples: Samples) -> str:
+        batch = to_device(self.collate([self.log_mel(samples)]), self.network.device)
+        [chances] = self.vocabulary.likelihoods(TreeSteps(self.network, *self.encode(batch)), 1)
+        return list(self.vocabulary.languages)[int(chances.argmax())]
+
     def rows_to_detect(self, languages: Sequence[str | None]) -> list[int]:
         is_open = self.vocabulary.languages and not self.choice.language
         return [row for row, own in enumerate(languages) if is_open and not own]

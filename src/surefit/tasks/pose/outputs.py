@@ -90,7 +90,7 @@ class Outputs(ExitStack):
         self, name: str, video: Path | None, stack: ExitStack, report: Report
     ) -> Callable[[list[Instance], Path | None], None]:
         """NAME-dlc.csv and NAME.slp, which are written once more however the prediction ends."""
-        if not {"dlc", "slp"} & set(self._kinds):
+        if not self.tables(name):
             return lambda *_: None
         with writing(self.folder.path, "the table"):
             self.folder.path.mkdir(parents=True, exist_ok=True)
@@ -119,14 +119,19 @@ class Outputs(ExitStack):
         stack.callback(finish)
         return add
 
+    def tables(self, name: str) -> dict[str, str]:
+        """The files' names, by kind."""
+        names = {"dlc": f"{name}-dlc.csv", "slp": f"{name}.slp"}
+        return {kind: file for kind, file in names.items() if kind in self._kinds}
+
     def _write_tables(self, name: str, tracks: Tracks) -> None:
         writers = {
-            "dlc": (f"{name}-dlc.csv", partial(deeplabcut.write, is_one_animal=self._is_one_animal)),
-            "slp": (f"{name}.slp", partial(sleap.write)),
+            "dlc": partial(deeplabcut.write, is_one_animal=self._is_one_animal),
+            "slp": partial(sleap.write),
         }
-        for file, write in (writers[kind] for kind in writers if kind in self._kinds and tracks.count):
+        for kind, file in self.tables(name).items() if tracks.count else ():
             with self.folder.draft(file) as draft, writing(self.folder.path / file, "the table"):
-                write(draft, tracks)
+                writers[kind](draft, tracks)
 
 
 def _centre(box: Sequence[float]) -> tuple[float, float]:

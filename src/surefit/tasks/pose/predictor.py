@@ -179,6 +179,7 @@ class PosePredictor(Predictor[PoseSettings]):
             self.reporter.phase(f"predicting {given.path.name}", video.length or None)
             add_frame = outputs.open_video(name, video.rate, stack) if outputs.draws else None
             add_row = outputs.open_tables(f"predicted-{name}", given.path, stack, self.reporter.problem)
+            files = [str(outputs.folder.path / file) for file in outputs.tables(f"predicted-{name}").values()]
             frames = stack.enter_context(closing(self.in_video(video.frames())))
             for number, ((seconds, pixels), instances) in enumerate(frames):
                 width, height = size = size_of(pixels)
@@ -188,7 +189,8 @@ class PosePredictor(Predictor[PoseSettings]):
                     add_frame(pixels, instances)
                 self.reporter.advance()
                 frame = {"frame": number, "seconds": round(seconds, 3), "width": width, "height": height}
-                yield {"input": given.shown, **frame, "instances": instances}
+                result = {"input": given.shown, **frame, "instances": instances}
+                yield result | {"files": files} if files and not number else result
 
     def in_video(self, frames: Iterable[Timed]) -> Generator[tuple[Timed, list[Instance]], None, None]:
         decode, finder = self.settings.decode, self.finder

@@ -19,7 +19,7 @@ from surefit.data.speech.blanks import Blanks, find_blanks, is_annotation_file
 from surefit.data.speech.inputs import NOT_FOR_PREDICTING
 from surefit.data.table import TABLE_SUFFIXES
 from surefit.decoding import truncation
-from surefit.decoding.segments import Segment, end_to_end, split_at_pauses
+from surefit.decoding.segments import Segment, end_to_end, split_at_pauses, with_opening
 from surefit.decoding.utterances import find_utterances
 from surefit.decoding.voice_activity import has_speech
 from surefit.media.audio import Samples, stream_audio
@@ -33,7 +33,7 @@ from surefit.tasks.speech_to_text.utterance import Utterance, joined, transcript
 ONE_LANGUAGE = {"data.langs": "this model is not told the language"}
 UTTERANCE_SECONDS = 10.0
 _LOOPS_NAMED = 10
-_SEGMENTS_AHEAD = 4
+_SEGMENTS_AHEAD, _OPENING_SECONDS = 4, 30
 
 
 @dataclass
@@ -202,6 +202,7 @@ class SpeechPredictor(Predictor[AsrSettings]):
             segments = split_at_pauses(blocks, self.rate, usual, longest)
         else:
             segments = find_utterances(blocks, self.rate, usual, longest)
+        segments = with_opening(segments, _OPENING_SECONDS * self.rate)
         return end_to_end(segments, self.context_seconds * self.rate) if self.context_seconds else segments
 
     def _heard(self, jobs: Iterable[_Job]) -> Iterator[_Job]:

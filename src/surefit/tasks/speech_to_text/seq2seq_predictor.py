@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from surefit.data.plan import micro_batches
 from surefit.decoding.repeats import before_the_loop, find_loop
 from surefit.decoding.segments import Segment, sounding
 from surefit.decoding.word_times import word_spans
+from surefit.media.audio import Samples
 from surefit.media.subtitles import Timed
 from surefit.models.seq2seq.speech import SpeechInput, Transcription
 from surefit.models.whisper.model import Whisper
@@ -39,14 +40,15 @@ class Seq2SeqPredictor(SpeechPredictor):
         self.seq2seq = open_seq2seq(folder, self.settings, self.reporter)
         self.model, self.rate = self.seq2seq.network, self.seq2seq.rate
         self._unheeded: set[str] = set()
-        self._transcribe = self.seq2seq.transcribe
+        self._runner: Any = self.seq2seq
+        self._detected: tuple[Samples | None, str] = None, ""
 
     def load_export(self, export: Export) -> None:
         from surefit.runtimes.ct2_whisper import ExportedWhisper
 
         with without_weights():
             self.load(export.original)
-        self._transcribe = ExportedWhisper(export.path, cast(Whisper, self.seq2seq)).transcribe
+        self._runner = ExportedWhisper(export.path, cast(Whisper, self.seq2seq))
 
     def unused_keys(self) -> dict[str, str]:
         decode = self.settings.decode.search(self.seq2seq.usual_beam)
@@ -68,18 +70,31 @@ class Seq2SeqPredictor(SpeechPredictor):
                 self.reporter.problem(problem)
         set_expected_text(model, self.settings, self.reporter)
         clips = [
-            SpeechInput(each.samples, row_language(model, self.settings, language), self._padding(each))
+            SpeechInput(each.samples, self._language(each, language), self._padding(each))
             for each, language in zip(segments, languages, strict=True)
         ]
         order, heard = sorted(range(len(clips)), key=lambda at: -len(clips[at].samples)), {}
         for part in micro_batches([model.state_count(clips[at]) for at in order], self._states_at_once):
             for at, found in zip(
-                order[part], self._transcribe([clips[at] for at in order[part]], decode), strict=True
+                order[part], self._runner.transcribe([clips[at] for at in order[part]], decode), strict=True
             ):
                 heard[at] = list(self._utterances(segments[at], found))
                 self.reporter.advance(0)
             del found  # It holds the batch's keys and values.
         return [heard[at] for at in range(len(clips))]
+
+    def _language(self, segment: Segment, named: str) -> str | None:
+        """A published Whisper would change its mind between utterances, so a recording's opening decides."""
+        model, code = self.seq2seq, row_language(self.seq2seq, self.settings, named)
+        is_published = isinstance(model, Whisper) and not hasattr(model.network.config, "surefit")
+        if segment.opening is None or not (is_published and cast(Whisper, model).rows_to_detect([code])):
+            return code
+        if self._detected[0] is not segment.opening:
+            self._detected = segment.opening, self._runner.likeliest_language(segment.opening)
+            self.reporter.note(
+                f"The recording is taken to be in `{self._detected[1]}`; --langs sets another."
+            )
+        return self._detected[1]
 
     def _padding(self, segment: Segment) -> float:
         """A clip that is heard whole gets what any other program would give for it."""

@@ -159,7 +159,8 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
             if suffix in DOCUMENTS:
                 self.reporter.note(f"{given} is read as plain lines. With --out DIR, its markup is kept.")
             yield from self._lines([given], [], request.direction)
-        yield from self._lines([], request.texts, request.direction)
+        if request.texts:
+            yield from self._lines([], request.texts, request.direction)
 
     def _plain(self, given: str, folder: OutputFolder, name: str, named: str | None) -> Iterator[Result]:
         """A line for each line, with its indentation. One that cannot be read stays empty."""

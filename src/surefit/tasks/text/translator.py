@@ -18,7 +18,8 @@ from surefit.tasks.text.paragraphs import Paragraphs
 if TYPE_CHECKING:
     from surefit.runtimes.ct2_text import ExportedTranslator
 
-_TOKENS_AT_ONCE = 4096
+_TOKENS_AT_ONCE, _WIDTH = 4096, 1024
+"""For all beams, in a model of this width. A narrower one takes more."""
 _MOST_BYTES_A_TOKEN = 50
 
 
@@ -75,7 +76,8 @@ class Translator:
             sorted(range(len(sources)), key=lambda at: -len(sources[at])),
             dict[int, list[Hypothesis]](),
         )
-        budget = _TOKENS_AT_ONCE * math.sqrt(self.batch_scale) / max(self.decode.beam, self.decode.nbest)
+        scale = self.batch_scale * max(_WIDTH / model.processor.config.d_model, 1)
+        budget = _TOKENS_AT_ONCE * math.sqrt(min(scale, 16)) / max(self.decode.beam, self.decode.nbest)
         for part in micro_batches([len(sources[at]) for at in order], budget) if order else ():
             batch = [sources[at] for at in order[part]]
             limits = model.limits(list(map(len, batch)), self.decode)
