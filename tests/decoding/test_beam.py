@@ -103,3 +103,14 @@ def test_the_models_own_generation_config_is_neither_used_nor_changed():
     model.generation_config.forced_bos_token_id = 19
     assert run(model, inputs, [0, 1], DecodeSettings().search()) == before
     assert model.generation_config.forced_bos_token_id == 19
+
+
+def test_only_the_rows_that_ask_for_it_are_cut_off_in_a_loop():
+    model, inputs, _ = tiny_model("t5")
+    model.lm_head.register_forward_hook(
+        lambda _, __, logits: logits + 99 * (torch.arange(logits.shape[-1]) == 7)
+    )
+    steps = steps_for(model, model.get_encoder()(**inputs).last_hidden_state, inputs["attention_mask"])
+    decode = DecodeSettings(beam=1).search()
+    found = search(steps, torch.tensor([[0], [0]]), [90, 90], decode, end=2, ends_loops=[True, False])
+    assert [(len(best.tokens), best.truncated) for [best] in found] == [(64, True), (89, True)]

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import NoRepeatNGramLogitsProcessor
 
 from surefit.decoding import Search
+from surefit.decoding.repeats import LOOP_TOKENS, is_a_loop
 from surefit.decoding.steps import Steps
 
 # Each step holds two copies of all the beams' scores. On a CPU, more inputs at a time are no faster.
@@ -18,7 +19,7 @@ _CPU_SCORES = 2**25
 _FEWEST_BEAMS = 128
 _WORTH_DROPPING = 0.05
 """The share of the inputs that must be done before the caches are copied without them."""
-_CHUNK = 64
+_CHUNK, _STEPS_BETWEEN_LOOKS = 64, 8
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,14 @@ def search(
     forced: Tensor | None = None,
     suppress_tokens: Sequence[int] | None = None,
     begin_suppress_tokens: Sequence[int] | None = None,
+    ends_loops: Sequence[bool] = (),
 ) -> list[list[Hypothesis]]:
     """The `decode.nbest` best outputs for each input, best first.
 
     `prompts` start the decoder, one row an input. `forced` is each row's first generated token, for models
     that are steered by `forced_bos_token_id`. `limits` are the most tokens that each row may generate, `end`
     included; the caller applies `decode.max_tokens` and the model's own limit to them. The model's own
-    generation config is not used.
+    generation config is not used. A row that `ends_loops` is cut off once it has long repeated itself.
     """
     decode = decode._replace(beam=max(decode.beam, decode.nbest))
     vocabulary = len(steps.model.get_output_embeddings().weight)
@@ -77,9 +79,8 @@ def search(
     )
     prompts = prompts if forced is None else torch.cat([prompts, forced[:, None]], dim=1)
     for rows in (slice(first, first + size) for first in range(0, len(limits), size)):
-        found += _Beams(prompts[rows], limits[rows], lead, decode, end).run(
-            steps.only(rows), always, at_first
-        )
+        beams = _Beams(prompts[rows], limits[rows], lead, decode, end)
+        found += beams.run(steps.only(rows), always, at_first, ends_loops[rows])
     return found
 
 
@@ -88,7 +89,7 @@ class _Beams:
 
     def __init__(self, prompts: Tensor, limits: Sequence[int], length: int, decode: Search, end: int) -> None:
         """`length` is how many of the prompts' tokens count as output."""
-        self._limits, self._length, self._decode, self._end = limits, length, decode, end
+        self._limits, self._length, self._decode, self._end = list(limits), length, decode, end
         self._given, self._tokens = prompts.shape[1], prompts[:, None]
         self._scores = torch.zeros(len(prompts), 1, device=prompts.device)
         self._totals = self._scores[..., None]
@@ -96,7 +97,9 @@ class _Beams:
         self._inputs, self._done = list(range(len(prompts))), set[int]()
         self._ended: list[list[tuple[float, Hypothesis]]] = [[] for _ in self._inputs]
 
-    def run(self, steps: Steps, suppressed: Tensor, suppressed_at_first: Tensor) -> list[list[Hypothesis]]:
+    def run(
+        self, steps: Steps, suppressed: Tensor, suppressed_at_first: Tensor, ends_loops: Sequence[bool]
+    ) -> list[list[Hypothesis]]:
         logits, banned = steps.start(self._tokens[:, 0]), torch.cat([suppressed, suppressed_at_first])
         while True:
             parents, tokens = self._extend(self._log_probabilities(logits, banned))
@@ -109,6 +112,8 @@ class _Beams:
                 parents, tokens = parents[kept], tokens[kept]
                 self._tokens, self._scores = self._tokens[kept], self._scores[kept]
                 self._totals = self._totals[kept]
+            if any(ends_loops) and self._length >= LOOP_TOKENS and not self._length % _STEPS_BETWEEN_LOOKS:
+                self._end_loops(ends_loops)
             logits, banned = steps.advance(parents, tokens), suppressed
         nbest = self._decode.nbest
         return [
@@ -116,6 +121,11 @@ class _Beams:
             or [Hypothesis([], None, True)]
             for own in self._ended
         ]
+
+    def _end_loops(self, wanted: Sequence[bool]) -> None:
+        for number, tail in zip(self._inputs, self._tokens[:, 0, -LOOP_TOKENS:].tolist(), strict=True):
+            if wanted[number] and is_a_loop(tail):
+                self._limits[number] = self._length + 1
 
     def _log_probabilities(self, logits: Tensor, banned: Tensor) -> Tensor:
         scores = logits.log_softmax(dim=2, dtype=torch.float32).index_fill_(2, banned, -torch.inf)

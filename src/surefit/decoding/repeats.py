@@ -5,12 +5,18 @@ import re
 # People repeat a word or a phrase too, but hardly this often.
 _LOOP = re.compile(r"(.{2,80}?)\1{4,}")
 _SHORTEST = 30
+LOOP_TOKENS = 64
+"""A decoder that has gone round for so many tokens hardly ever gets out."""
 
 
 def find_loop(text: str) -> str | None:
     """What is repeated, if anything is."""
     loops = (match[1].strip() for match in _LOOP.finditer(f"{text} ") if len(match[0]) >= _SHORTEST)
     return next(loops, None)
+
+
+def is_a_loop(tokens: list[int]) -> bool:
+    return any(tokens[period:] == tokens[:-period] for period in range(1, len(tokens) // 3 + 1))
 
 
 def before_the_loop(tokens: list[int]) -> list[int]:

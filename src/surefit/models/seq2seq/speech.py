@@ -31,6 +31,8 @@ class SpeechInput(NamedTuple):
     """The model's code for it, if it is known."""
     padding: float
     """The seconds of Whisper's padding that stand for all of it."""
+    ends_loops: bool
+    """Whether a decoder that repeats itself is stopped before its limit."""
 
 
 class Transcription(NamedTuple):
@@ -106,7 +108,9 @@ class SpeechSeq2Seq(ABC):
             heard = max(round(seconds / self.seconds_per_state), 1)
             return token_times(attention[:, :heard], seconds), fmean(found[row][0].chances[: len(tokens)])
 
-        found = self.generate(list(map(len, features)), steps, prompts, decode)
+        found = self.generate(
+            list(map(len, features)), steps, prompts, decode, ends_loops=[clip.ends_loops for clip in clips]
+        )
         return [Transcription(outputs, partial(align, row)) for row, outputs in enumerate(found)]
 
     @property

@@ -70,7 +70,12 @@ class Seq2SeqPredictor(SpeechPredictor):
                 self.reporter.problem(problem)
         set_expected_text(model, self.settings, self.reporter)
         clips = [
-            SpeechInput(each.samples, self._language(each, language), self._padding(each))
+            SpeechInput(
+                each.samples,
+                self._language(each, language),
+                self._padding(each),
+                self._was_found(each) and not decode.max_tokens,
+            )
             for each, language in zip(segments, languages, strict=True)
         ]
         order, heard = sorted(range(len(clips)), key=lambda at: -len(clips[at].samples)), {}
@@ -96,6 +101,10 @@ class Seq2SeqPredictor(SpeechPredictor):
             )
         return self._detected[1]
 
+    def _was_found(self, segment: Segment) -> bool:
+        """In an utterance that the detector found, a loop that does not end is cut to its first round."""
+        return segment.is_part and self.settings.decode.find_speech is not False
+
     def _padding(self, segment: Segment) -> float:
         """A clip that is heard whole gets what any other program would give for it."""
         if segment.is_part or "data.whisper_padding" in self.settings.given:
@@ -112,9 +121,7 @@ class Seq2SeqPredictor(SpeechPredictor):
 
     def _utterances(self, segment: Segment, found: Transcription) -> Iterator[Utterance]:
         model, outputs, best = self.seq2seq, found.outputs, found.outputs[0]
-        # In an utterance that the detector found, a loop that only the limit ended is cut to its first round.
-        was_found = segment.start and self.settings.decode.find_speech is not False
-        tokens = before_the_loop(best.tokens) if best.truncated and was_found else best.tokens
+        tokens = before_the_loop(best.tokens) if best.truncated and self._was_found(segment) else best.tokens
         if not (text := model.spell(tokens)):
             yield from [Utterance("", *segment.speech, [], 0.0, True)] if best.truncated else ()
             return
