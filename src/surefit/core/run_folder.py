@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from surefit.core.files import read_json, rename, tsv_line
 from surefit.core.model_folder import CARD, RETIRED_MODEL
 from surefit.core.problems import Problem, SurefitError, first_line, refuse, warning
+from surefit.core.version import __version__
 
 RUN_FORMAT = 2
 """The version of everything in a run folder but `model/`, which has its own."""
@@ -32,6 +33,7 @@ class RunRecord:
     first_format: int = RUN_FORMAT
     models: dict[str, str] = field(default_factory=dict)
     """The fingerprint of each model on this machine that a setting names, by key."""
+    first_version: str = __version__
 
 
 class RunFolder:

@@ -220,7 +220,7 @@ def test_a_model_with_more_rows_than_tokens_is_exported(teacher, tmp_path):
 
     shutil.copytree(teacher / "model", model := tmp_path / "wide", ignore=shutil.ignore_patterns(".*"))
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(model)
-    network.resize_token_embeddings(pad_to_multiple_of=512, mean_resizing=False)
+    network.resize_token_embeddings(network.config.vocab_size + 9, mean_resizing=False)
     network.save_pretrained(model)
     assert surefit.export(model, out=tmp_path / "ct2", format="ct2")["difference"] < 0.01
 

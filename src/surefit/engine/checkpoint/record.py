@@ -42,8 +42,9 @@ def read_record(run: RunFolder, settings: Settings) -> RunRecord | None:
             cause = f"a newer version of surefit ({stored['surefit']}) wrote this run"
             raise refuse("format-too-new", run.path, cause, "Upgrade surefit.")
         first_format = stored.get("first_format", stored["format"])
+        first_version = stored.get("first_version", "0.1.0")
         asked, chosen, models = dict(stored["asked"]), dict(stored["chosen"]), dict(stored.get("models", {}))
-        record = RunRecord(asked, chosen, stored["device"], first_format, models)
+        record = RunRecord(asked, chosen, stored["device"], first_format, models, first_version)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise _damaged(run, error) from error
     _check_same_settings(run, record, settings)

@@ -124,7 +124,9 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
     @torch.no_grad()
     def _likeliest_language(self, folder: Path, train: SpeechCorpus) -> str:
         """Cached, so that every process and every resume agree even if a clip has gone missing since."""
-        whisper = self.seq2seq
+        whisper, record = self.seq2seq, self.choices.record
+        # Under `translate` the token names what is heard, and the text is English. 0.1.0 ignored the script.
+        by_script = not (self.translating or (record and record.first_version == "0.1.0"))
 
         def fill(entry: Path) -> None:
             rows = train.usable()
@@ -140,14 +142,11 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
                     total += whisper.vocabulary.likelihoods(steps, 1)[0].cpu()
                 self.reporter.advance()
             likelihoods = dict(zip(whisper.vocabulary.languages, total.tolist(), strict=True))
-            # Under `translate` the token names what is heard, and the text is English.
-            written = "" if self.translating else " ".join(train.clip(row).transcript for row in rows)
+            written = " ".join(train.clip(row).transcript for row in rows) if by_script else ""
             code = max(written_alike(list(likelihoods), written), key=likelihoods.__getitem__)
             (entry / "code").write_text(code, encoding="utf-8")
 
-        key = cache_key(
-            file_stamp((folder / "config.json").resolve()), int(train.keys.sum()), self.translating
-        )
+        key = cache_key(file_stamp((folder / "config.json").resolve()), int(train.keys.sum()), by_script)
         return (cached_folder("whisper-language", key, fill) / "code").read_text(encoding="utf-8")
 
     def prepare(self, corpus: SpeechCorpus) -> None:
