@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from surefit.kernels import dropout, winograd
 from surefit.kernels.mode import RECOMPUTING, QuickKernels
+from surefit.models.hifigan.generator import as_signal, convolve
 
 
 def with_gradients(output, inputs):
@@ -102,3 +103,24 @@ def test_a_recomputed_pass_draws_the_same_masks():
             output = run(torch.randn(4, 8))
         results.append(with_gradients(output, list(layers.parameters())))
     torch.testing.assert_close(*results, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("channels", "length", "taps", "stride", "dilation", "kind"),
+    [
+        (128, 20, 5, 3, 1, "Permute"),
+        (128, 30, 3, 1, 5, "Permute"),
+        (32, 50, 7, 1, 3, "_TapByTap"),
+        (8, 50, 3, 1, 1, "Convolution"),
+    ],
+)
+def test_a_signal_is_convolved_as_torch_does_it(channels, length, taps, stride, dilation, kind):
+    layer = torch.nn.Conv1d(channels, 40, taps, stride, dilation * (taps // 2), dilation)
+    frames = torch.randn(3, length, channels, requires_grad=True)
+    expected = convolve(layer, as_signal(frames))
+    with QuickKernels():
+        found = convolve(layer, as_signal(frames))
+    assert type(found.grad_fn).__name__.startswith(kind)
+    errors, inputs = torch.randn_like(found), [frames, *layer.parameters()]
+    ours, theirs = ([each, *torch.autograd.grad(each, inputs, errors)] for each in (found, expected))
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)

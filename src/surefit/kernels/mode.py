@@ -11,9 +11,11 @@ from torch.overrides import TorchFunctionMode
 
 from surefit.kernels.convolution import conv1d
 from surefit.kernels.dropout import attention, dropout
+from surefit.kernels.signal_convolution import conv2d
 
 _REPLACEMENTS: dict[Any, Callable[..., torch.Tensor]] = {
     functional.conv1d: conv1d,
+    functional.conv2d: conv2d,
     functional.dropout: dropout,
     functional.scaled_dot_product_attention: attention,
 }

@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import parametrize
 from torch.nn.utils.parametrizations import weight_norm
 
 from surefit.models.hifigan.generator import as_signal, convolve
@@ -41,9 +42,10 @@ class Discriminators(nn.ModuleList):
         """The least-squares loss and the feature-matching loss, each summed over the clips."""
         adversarial, features = [], []
         for discriminator in self:
-            with torch.no_grad():
-                wanted = discriminator(real)
-            found = discriminator(generated)
+            with parametrize.cached():
+                found = discriminator(generated)
+                with torch.no_grad():
+                    wanted = discriminator(real)
             adversarial.append(_summed_means((1 - found[-1].float()) ** 2))
             features += [_summed_means((a - b).abs()) for a, b in zip(found, wanted, strict=True)]
         return torch.stack(adversarial).sum(), torch.stack(features).sum()
