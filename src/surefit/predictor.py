@@ -9,7 +9,8 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
-from surefit.core.exports import Export, find_export, reading_export
+from surefit.core.exports import Export, find_export
+from surefit.core.model_folder import reading_model
 from surefit.core.problems import Problem, SurefitError, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import flatten
@@ -105,7 +106,7 @@ class Predictor(ABC, Generic[SettingsT]):
             if asked[key] != exported.get(key):
                 fix = "Leave it out, or give it to `surefit export`."
                 raise refuse("setting-conflict", key, "this was settled when the model was exported", fix)
-        with reading_export(folder):
+        with reading_model(folder):
             self.load_export(self.export)
         self.model = torch.nn.Module()
         reporter.note(f"{self.export.runtime} runs this export, on the CPU.")

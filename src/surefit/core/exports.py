@@ -1,8 +1,6 @@
 """Finding a model that `export` wrote, and what was stored with it so that `predict` can use it."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -10,9 +8,9 @@ from typing import Any
 
 from surefit.core.cache import file_stamp
 from surefit.core.extras import require_extra
-from surefit.core.model_folder import CARD, CARD_FORMAT, CT2_WEIGHTS, read_card
+from surefit.core.model_folder import CARD, CARD_FORMAT, CT2_WEIGHTS, read_card, reading_model
 from surefit.core.piper_voices import config_of
-from surefit.core.problems import SurefitError, first_line, refuse, too_new
+from surefit.core.problems import SurefitError, refuse, too_new
 from surefit.core.resolve import flatten
 from surefit.core.settings import Settings, describes_the_model
 from surefit.core.version import __version__
@@ -61,7 +59,7 @@ def find_export(name: str | Path) -> Export | None:
     if path.suffix.lower() != ".onnx" or not path.is_file() or config_of(path).exists():
         return None
     require_extra("export", path, "an ONNX file")
-    with reading_export(path):
+    with reading_model(path):
         if (card := _onnx_card(path, file_stamp(path))) is None:
             return None
         if "settings" not in card:
@@ -70,18 +68,6 @@ def find_export(name: str | Path) -> Export | None:
         if card["format"] != CARD_FORMAT:
             raise too_new(path, "export")
     return Export(path, "ONNX Runtime", card)
-
-
-@contextmanager
-def reading_export(path: Path) -> Iterator[None]:
-    """The runtimes raise exceptions of their own, with no common base."""
-    try:
-        yield
-    except (SurefitError, MemoryError):
-        raise
-    except Exception as error:
-        cause = f"the export cannot be loaded: {first_line(error)}"
-        raise refuse("model-unreadable", path, cause, "Copy it again, or export it again.") from error
 
 
 @lru_cache(maxsize=4)

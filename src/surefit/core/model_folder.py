@@ -2,8 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,19 @@ def checkpoint_file(name: str) -> Path | None:
     path = Path(name).expanduser().absolute()
     is_checkpoint = path.suffix in (".pth", ".tar") and path.is_file()
     return path if is_checkpoint and "model" in read_config(path.parent) else None
+
+
+@contextmanager
+def reading_model(folder: Path) -> Iterator[None]:
+    """Name the model when one of its files cannot be loaded, whichever library complains."""
+    try:
+        yield
+    except (SurefitError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"the model cannot be loaded: {first_line(error)}"
+        fix = "Copy or download it again. A model that needs its own code, or pickled objects, is not opened."
+        raise refuse("model-unreadable", folder, cause, fix) from error
 
 
 def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Loading transformers models safely and quietly, for every task that uses one."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ import transformers
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from surefit.core.hub import WANTS_WEIGHTS, without_weights
-from surefit.core.model_folder import locate_model
-from surefit.core.problems import SurefitError, first_line, refuse
+from surefit.core.model_folder import locate_model, reading_model
+from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.kernels.mode import RECOMPUTING
 
@@ -22,19 +21,6 @@ transformers.logging.disable_progress_bar()
 
 LOCAL_ONLY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 """Arguments for every `from_pretrained`: the folder is already here, and code inside it is never run."""
-
-
-@contextmanager
-def reading_model(folder: Path) -> Iterator[None]:
-    """Name the model when one of its files cannot be loaded, whichever library complains."""
-    try:
-        yield
-    except (SurefitError, MemoryError):
-        raise
-    except Exception as error:
-        cause = f"the model cannot be loaded: {first_line(error)}"
-        fix = "Copy or download it again. A model that needs its own code, or pickled objects, is not opened."
-        raise refuse("model-unreadable", folder, cause, fix) from error
 
 
 def load_config(folder: Path) -> Any:

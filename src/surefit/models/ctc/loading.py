@@ -13,14 +13,14 @@ from safetensors.torch import load_file, save_file
 
 from surefit.core.files import write_json
 from surefit.core.hub import WANTS_WEIGHTS, hub_name
-from surefit.core.model_folder import locate_model, read_card, read_config
+from surefit.core.model_folder import locate_model, read_card, read_config, reading_model
 from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.models.ctc import CTC_MODEL_TYPES, TINY
 from surefit.models.ctc.model import CtcModel
 from surefit.models.ctc.vocabulary import BLANK, SPACE, UNKNOWN, Vocabulary, inherit_head, new_head
 from surefit.models.lora import save_network
-from surefit.models.pretrained import LOCAL_ONLY, load_config, load_weights, reading_model, scale_dropout
+from surefit.models.pretrained import LOCAL_ONLY, load_config, load_weights, scale_dropout
 
 _NEW_PARTS = ("lm_head.*", "*.masked_spec_embed", "*.adapter.*", "*.adapter_layer.*")
 

@@ -10,12 +10,13 @@ import transformers
 from safetensors.torch import load_file, save_file
 from torch.nn.utils.rnn import pad_sequence
 
+from surefit.core.model_folder import reading_model
 from surefit.core.problems import refuse
 from surefit.decoding import Search
 from surefit.decoding.beam import generation_options
 from surefit.media.audio import Samples
 from surefit.models import Batch, filterbank
-from surefit.models.pretrained import LOCAL_ONLY, load_config, load_network, reading_model, with_dropout
+from surefit.models.pretrained import LOCAL_ONLY, load_config, load_network, with_dropout
 from surefit.models.seq2seq.layers import run_layers
 from surefit.models.seq2seq.length_stats import LengthStats
 from surefit.models.seq2seq.speech import Features, SpeechSeq2Seq

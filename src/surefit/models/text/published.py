@@ -6,8 +6,9 @@ from typing import Any
 
 import transformers
 
+from surefit.core.model_folder import reading_model
 from surefit.core.problems import refuse
-from surefit.models.pretrained import LOCAL_ONLY, load_config, reading_model
+from surefit.models.pretrained import LOCAL_ONLY, load_config
 from surefit.models.text import MODEL_TYPES
 from surefit.models.text.model import ModelMetadata
 from surefit.models.text.processor import TextProcessor, vocabulary_of

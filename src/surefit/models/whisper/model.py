@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pad_sequence
 
+from surefit.core.model_folder import reading_model
 from surefit.decoding import Search
 from surefit.decoding.beam import Hypothesis, generation_options
 from surefit.decoding.steps import TreeSteps
@@ -16,7 +17,7 @@ from surefit.kernels.upload import to_device, upload
 from surefit.media.audio import Samples
 from surefit.models import Batch
 from surefit.models.lora import save_network
-from surefit.models.pretrained import LOCAL_ONLY, load_config, load_network, reading_model
+from surefit.models.pretrained import LOCAL_ONLY, load_config, load_network
 from surefit.models.seq2seq.length_stats import LengthStats
 from surefit.models.seq2seq.speech import Features, SpeechInput, SpeechSeq2Seq
 from surefit.models.whisper.network import collate_places, encode, log_mel, sample_places

@@ -9,6 +9,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from surefit.core.model_folder import reading_model
 from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.textfile import file_lines
@@ -18,7 +19,6 @@ from surefit.decoding.ctc import Labels, best_path, text_of
 from surefit.decoding.ctc_beam import BeamSearch, Weights
 from surefit.decoding.ngram import NGram, learn
 from surefit.models.ctc.vocabulary import Vocabulary
-from surefit.models.pretrained import reading_model
 from surefit.tasks.speech_to_text.settings import AsrSettings
 
 FILE = "language_model.safetensors"

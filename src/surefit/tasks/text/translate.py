@@ -139,9 +139,8 @@ class Translate(TextTask[TranslateSettings]):
         loss = decoder_loss(self.model, states, batch["mask"], batch, self.loss_options)
         decode = self.settings.decode.search()
         limits = self.text.limits(batch["mask"].sum(1).tolist(), decode)
-        if self.untrained and float(loss) > _GUESSING * len(batch["labels"]) * math.log(
-            self.model.config.vocab_size
-        ):
+        guess = len(batch["labels"]) * math.log(self.text.processor.config.vocab_size)
+        if self.untrained and float(loss) > _GUESSING * guess:
             # Random weights ramble on to the limit, and a beam would take minutes to find that out.
             decode, width = decode.greedy(), batch["decoder_input_ids"].shape[1]
             limits = [min(limit, width) for limit in limits]
