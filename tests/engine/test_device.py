@@ -58,8 +58,13 @@ def test_in_fp16_an_overflow_skips_the_update_and_lowers_the_scale():
         with hardware.autocast():
             optimiser.scaled(model(torch.full((1, 2), 100.0)).float().sum()).backward()
         norms.append(optimiser.step(0.1))
+        assert optimiser.overflowed == (norms[-1] == float("inf"))
     assert norms == [float("inf")] * 3 + [pytest.approx(141.42, rel=1e-3)]
     assert optimiser.state()[1]["scale"] == 2**9
+
+    # Gradients that are finite, with a norm that is not, would be so at any scale.
+    model.weight.grad = torch.full((1, 2), 1e30)
+    assert optimiser.step(0.1) == float("inf") and not optimiser.overflowed
 
 
 def test_tf32_where_there_is_none_becomes_fp32():

@@ -39,10 +39,9 @@ class Optimizer:
         )
         # The scaler starts at its first use, which a rank with no examples would never reach.
         self._scaler.scale(torch.zeros((), device=hardware.device))
-
-    @property
-    def scale(self) -> float:
-        return self._scaler.get_scale()
+        self._scale = _FIRST_SCALE if self._scaler.is_enabled() else 1.0
+        self.overflowed = False
+        """In fp16: whether the last step failed only as the scale was too high, and has lowered it."""
 
     def scaled(self, loss: torch.Tensor) -> torch.Tensor:
         return self._scaler.scale(loss)
@@ -66,6 +65,8 @@ class Optimizer:
             adamw.step()
         if used:
             self._scaler.update()
+        before, self._scale = self._scale, self._scaler.get_scale()
+        self.overflowed = before > 1 and self._scale < before
         self.zero_grad()
         return math.hypot(*norms)
 
@@ -87,6 +88,7 @@ class Optimizer:
             adamw.state[weight][kind] = copy_into(torch.empty_like(like, device=weight.device), tensor)
         if scaler:
             self._scaler.load_state_dict(scaler)
+            self._scale = self._scaler.get_scale()
 
     def _by_name(self) -> dict[str, tuple[torch.optim.AdamW, torch.nn.Parameter]]:
         """As checkpoints name the weights: after their objective, unless that is the first."""

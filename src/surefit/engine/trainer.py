@@ -184,10 +184,8 @@ class Trainer:
 
         self.parallel.reduce_grads(self.optimizer.parameters)
         lr = self.scheduler.rate(step, self.state.seconds)
-        scale = self.optimizer.scale
         norm = self.optimizer.step(lr)
-        # In fp16, an overflow that lowers the scale only means that it was too high, until it reaches 1.
-        if not math.isfinite(norm) and not (scale > 1 and self.optimizer.scale < scale):
+        if not math.isfinite(norm) and not self.optimizer.overflowed:
             self.passes.discard_gradients()
             return StepResult("non-finite", suspects=self.passes.find_suspects(mine, test_alone=False))
         self.ema.update(step)
