@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from surefit.api.settings import Source
 from surefit.core.environment import prepare_for_torch
 from surefit.core.exports import Export, find_export
-from surefit.core.model_folder import warn_if_changed
+from surefit.core.model_folder import only_predicts, warn_if_changed
 from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer, flatten, model_keys, unused_settings
@@ -38,7 +38,7 @@ def begin_loading(
     hardware = settings.hardware
     if export := find_export(folder):
         if verb in ("eval", "export"):
-            raise export.only_predicts()
+            raise only_predicts(export.path, export.runtime)
         hardware = _on_the_cpu(hardware, export)
     report_unused(
         settings.given - keys_read(settings, verb), {"*": "this command does not read it"}, reporter

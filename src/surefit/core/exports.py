@@ -10,7 +10,7 @@ from surefit.core.cache import file_stamp
 from surefit.core.extras import require_extra
 from surefit.core.model_folder import CARD, CARD_FORMAT, CT2_WEIGHTS, read_card, reading_model
 from surefit.core.piper_voices import config_of
-from surefit.core.problems import SurefitError, refuse, too_new
+from surefit.core.problems import refuse, too_new
 from surefit.core.resolve import flatten
 from surefit.core.settings import Settings, describes_the_model
 from surefit.core.version import __version__
@@ -31,10 +31,6 @@ class Export:
     @property
     def original(self) -> Path:
         return self.path / ORIGINAL if self.path.is_dir() else self.path
-
-    def only_predicts(self) -> SurefitError:
-        cause = f"this is an export for {self.runtime}, which can only predict"
-        return refuse("model-unsupported", self.path, cause, "Give the model that it was made from.")
 
 
 def card_for(settings: Settings) -> dict[str, Any]:

@@ -84,10 +84,14 @@ def read_card(folder: Path) -> dict[str, Any]:
     return card
 
 
+def only_predicts(export: Path, runtime: str) -> SurefitError:
+    cause = f"this is an export for {runtime}, which can only predict"
+    return refuse("model-unsupported", export, cause, "Give the model that it was made from.")
+
+
 def _model_inside(folder: Path) -> Path:
     if (folder / CT2_WEIGHTS).is_file():
-        cause = "this is an export for CTranslate2, which can only predict"
-        raise refuse("model-unsupported", folder, cause, "Give the model that it was made from.")
+        raise only_predicts(folder, "CTranslate2")
     for candidate in (folder, folder / "model", folder / RETIRED_MODEL):
         if (candidate / "config.json").is_file() or (candidate / CARD).is_file():
             return candidate

@@ -91,11 +91,14 @@ class _Beams:
         """`length` is how many of the prompts' tokens count as output."""
         self._limits, self._length, self._decode, self._end = list(limits), length, decode, end
         self._given, self._tokens = prompts.shape[1], prompts[:, None]
-        self._scores = torch.zeros(len(prompts), 1, device=prompts.device)
-        self._totals = self._scores[..., None]
+        self._totals = torch.zeros(len(prompts), 1, 1, device=prompts.device)
         """Each beam's score before its first token, and after each."""
         self._inputs, self._done = list(range(len(prompts))), set[int]()
         self._ended: list[list[tuple[float, Hypothesis]]] = [[] for _ in self._inputs]
+
+    @property
+    def _scores(self) -> Tensor:
+        return self._totals[..., -1]
 
     def run(
         self, steps: Steps, suppressed: Tensor, suppressed_at_first: Tensor, ends_loops: Sequence[bool]
@@ -110,8 +113,7 @@ class _Beams:
                 steps.keep(kept := tokens.new_tensor(going))
                 self._inputs = [self._inputs[row] for row in going]
                 parents, tokens = parents[kept], tokens[kept]
-                self._tokens, self._scores = self._tokens[kept], self._scores[kept]
-                self._totals = self._totals[kept]
+                self._tokens, self._totals = self._tokens[kept], self._totals[kept]
             if any(ends_loops) and self._length >= LOOP_TOKENS and not self._length % _STEPS_BETWEEN_LOOKS:
                 self._end_loops(ends_loops)
             logits, banned = steps.advance(parents, tokens), suppressed
@@ -147,7 +149,7 @@ class _Beams:
         endings = torch.where(is_end, totals, -torch.inf)[:, :beam]
         self._note(endings, parents, next_scores[:, 0], candidates[..., 0] != self._end)
         parents, tokens = parents.gather(1, going), tokens.gather(1, going)
-        self._tokens, self._scores = _continued(self._tokens, parents, tokens), next_scores
+        self._tokens = _continued(self._tokens, parents, tokens)
         self._totals = _continued(self._totals, parents, next_scores)
         return parents, tokens
 

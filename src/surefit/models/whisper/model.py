@@ -107,10 +107,12 @@ class Whisper(SpeechSeq2Seq):
             prompts[rows, 1] = prompts.new_tensor(tokens)[likeliest]
         return prompts
 
-    def likeliest_language(self, samples: Samples) -> str:
+    def language_likelihoods(self, samples: Samples) -> torch.Tensor:
         batch = to_device(self.collate([self.log_mel(samples)]), self.network.device)
-        [chances] = self.vocabulary.likelihoods(TreeSteps(self.network, *self.encode(batch)), 1)
-        return list(self.vocabulary.languages)[int(chances.argmax())]
+        return self.vocabulary.likelihoods(TreeSteps(self.network, *self.encode(batch)), 1)[0]
+
+    def likeliest_language(self, samples: Samples) -> str:
+        return list(self.vocabulary.languages)[int(self.language_likelihoods(samples).argmax())]
 
     def rows_to_detect(self, languages: Sequence[str | None]) -> list[int]:
         is_open = self.vocabulary.languages and not self.choice.language

@@ -18,7 +18,6 @@ from surefit.core.problems import SurefitError, refuse
 from surefit.core.units import counted
 from surefit.data.corpus import Ids
 from surefit.data.speech import Clip, SpeechCorpus
-from surefit.decoding.steps import TreeSteps
 from surefit.models import Batch, LossSums
 from surefit.models.footprint import Footprint
 from surefit.models.lora import add_lora
@@ -136,10 +135,7 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
             self.model.eval()
             for row in rows.tolist():
                 with suppress(SurefitError):  # Training will name the clip.
-                    batch = whisper.collate([whisper.log_mel(train.audio(row, self.rate))])
-                    batch["features"] = batch["features"].to(self.device)
-                    steps = TreeSteps(self.model, *whisper.encode(batch))
-                    total += whisper.vocabulary.likelihoods(steps, 1)[0].cpu()
+                    total += whisper.language_likelihoods(train.audio(row, self.rate)).cpu()
                 self.reporter.advance()
             likelihoods = dict(zip(whisper.vocabulary.languages, total.tolist(), strict=True))
             written = " ".join(train.clip(row).transcript for row in rows) if by_script else ""
