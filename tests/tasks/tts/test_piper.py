@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from surefit.core.piper_voices import locate_piper_voice
 from surefit.core.reporter import Reporter
 from surefit.media.piper_phonemes import piper_sentences
 from surefit.media.pitch import voiced_pitches
+from surefit.models.vits.piper import _described, _language
 from surefit.models.vits.pitch_shift import PitchShifter
 from tests.support import Here
 from tests.tasks.tts.vits_stand_ins import SHALLOW, brief_pitch_search, write_mms
@@ -133,6 +135,24 @@ def test_from_pipers_file_through_training_to_piper_and_sherpa(tmp_path):
     assert_alike(apart("sherpa", out, text, 3), ours)
     np.testing.assert_allclose(speak(out, text, 3)[1], ours, atol=1e-6)
     assert_alike(apart("sherpa", out, text, 3, variable="SUREFIT_SHERPA_1_PYTHON"), ours)
+
+
+@pytest.mark.parametrize(
+    ("code", "names"),
+    [
+        ("de", ("de_DE", "Deutsch", "German", "Germany")),
+        ("en-gb-x-rp", ("en_GB", "English", "English", "United Kingdom")),
+        ("fa", ("fa_IR", "فارسی", "Persian", "Iran")),
+        ("ay", ("ay_BO", "Aymara", "Aymara", "Bolivia")),
+        ("my own tongue", ("und_US", "Unknown language", "Unknown language", "United States")),
+    ],
+)
+def test_a_config_names_the_language_with_no_package_beyond_the_plain_install(code, names, monkeypatch):
+    monkeypatch.setitem(sys.modules, "language_data.names", None)
+    described = _described(_language(code))
+    assert (
+        tuple(described[key] for key in ("code", "name_native", "name_english", "country_english")) == names
+    )
 
 
 def test_a_voice_on_characters_runs_in_piper_and_sherpa(tmp_path, capsys):

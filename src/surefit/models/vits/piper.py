@@ -1,11 +1,13 @@
 """A Piper voice's config: reading a voice by it, and writing one."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import langcodes
+from babel import Locale, UnknownLocaleError
 from pydantic import BaseModel, Field, TypeAdapter
 
 from surefit.core.extras import require_extra
@@ -131,8 +133,6 @@ def piper_ids(voice: VitsVoice) -> dict[str, list[int]]:
 
 def piper_config(voice: VitsVoice, name: str) -> dict[str, Any]:
     delivery, code = voice.delivery, voice.spelling.language or "und"
-    language = _language(code)
-    locale = language.maximize()
     return {
         "dataset": name,
         "audio": {
@@ -140,14 +140,7 @@ def piper_config(voice: VitsVoice, name: str) -> dict[str, Any]:
             "quality": "high" if voice.sizes.decoder.paired else "medium",
         },
         "espeak": {"voice": code},
-        "language": {
-            "code": f"{language.language or 'und'}_{locale.territory}",
-            "family": language.language or "und",
-            "region": locale.territory,
-            "name_native": language.autonym(),
-            "name_english": language.language_name(),
-            "country_english": locale.territory_name(),
-        },
+        "language": _described(_language(code)),
         "inference": {
             "noise_scale": delivery.variation,
             "length_scale": 1 / delivery.speed,
@@ -163,6 +156,23 @@ def piper_config(voice: VitsVoice, name: str) -> dict[str, Any]:
         "hop_length": voice.mel.hop,
         "piper_version": "1.0.0",
         **({"license": voice.licence} if voice.licence else {}),
+    }
+
+
+def _described(language: langcodes.Language) -> dict[str, str]:
+    """As lists of voices show it. Where Babel has no name, the code stands in."""
+    family, region = language.language or "und", language.maximize().territory or "ZZ"
+    english = Locale("en")
+    native = name = english.languages.get(family, family)
+    with suppress(UnknownLocaleError):
+        native = Locale(family).language_name or name
+    return {
+        "code": f"{family}_{region}",
+        "family": family,
+        "region": region,
+        "name_native": native,
+        "name_english": name,
+        "country_english": english.territories.get(region, region),
     }
 
 
