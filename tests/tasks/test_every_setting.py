@@ -254,6 +254,14 @@ def brief_search():
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def disk_to_spare():
+    """Else what is cached would depend on how full this machine's disk is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("surefit.core.cache.SPARE_DISK", 0)
+        yield
+
+
 @pytest.fixture(scope="module")
 def helpers(tmp_path_factory):
     """The models that some keys name."""

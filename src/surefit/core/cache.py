@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from surefit.core.files import flush_folder, follow_umask, rename
+from surefit.core.files import flush_folder, follow_umask, free_space, rename
 from surefit.core.problems import first_line, refuse
 from surefit.core.textfile import reading
 
@@ -25,6 +25,13 @@ _CLOCK_TICK_NS = 20_000_000
 
 def cache_root() -> Path:
     return Path(os.environ.get("SUREFIT_CACHE") or platformdirs.user_cache_dir("surefit", appauthor=False))
+
+
+def has_spare_disk() -> bool:
+    try:
+        return free_space(cache_root()) > SPARE_DISK
+    except OSError:
+        return False
 
 
 def cache_key(*parts: object) -> str:

@@ -5,7 +5,7 @@ from surefit.models.ctc.front_end_cache import FrontEndCache
 
 def test_a_hit_gives_the_same_bits_within_the_budget_and_leaves_no_file(tmp_path, monkeypatch):
     monkeypatch.setenv("SUREFIT_CACHE", str(tmp_path))
-    monkeypatch.setattr("surefit.models.ctc.front_end_cache.SPARE_DISK", 0)
+    monkeypatch.setattr("surefit.core.cache.SPARE_DISK", 0)
     clips, computed = torch.randn(3, 100), []
 
     def compute(waveform):

@@ -29,6 +29,15 @@ def settings(data, tmp_path):
     return {**data, "model.name": tmp_path / "published", "run.out": tmp_path / "run", "train.steps": 2}
 
 
+def test_a_cache_that_was_asked_for_and_has_no_room_is_warned_of(settings, monkeypatch):
+    publish(settings["model.name"], "wav2vec2")
+    monkeypatch.setattr("surefit.core.cache.SPARE_DISK", 10**15)
+    run = Here("asr", {**settings, "data.cache_gb": 5}).train()
+    [warned] = run.problems("setting-unused")
+    assert warned["where"] == "data.cache_gb" and "SUREFIT_CACHE" in warned["cause"]
+    assert not run.context.task._network.front_end_cache._places
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_family_trains_and_its_padded_batches_equal_plain_transformers_on_each_clip(settings, family):
     publish(settings["model.name"], family)

@@ -47,7 +47,7 @@ def test_masks_scale_to_the_clip(frames):
 
 def test_the_cache_gives_the_same_bits_and_mends_itself(tmp_path, monkeypatch):
     monkeypatch.setenv("SUREFIT_CACHE", os.fspath(tmp_path))
-    monkeypatch.setattr("surefit.tasks.speech_to_text.feature_cache.SPARE_DISK", 0)
+    monkeypatch.setattr("surefit.core.cache.SPARE_DISK", 0)
     calls = []
 
     def compute():

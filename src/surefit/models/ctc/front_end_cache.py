@@ -1,7 +1,6 @@
 """The frozen front end's outputs, kept on disk while a run lasts so that later epochs skip it."""
 
 import hashlib
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +8,7 @@ from typing import IO
 
 import torch
 
-from surefit.core.cache import SPARE_DISK, cache_root
+from surefit.core.cache import cache_root, has_spare_disk
 
 
 class FrontEndCache:
@@ -40,10 +39,8 @@ class FrontEndCache:
         return states
 
     def _keep(self, key: bytes, states: torch.Tensor) -> None:
-        if states.nbytes > self._room:
-            return
-        cache_root().mkdir(parents=True, exist_ok=True)
-        if shutil.disk_usage(cache_root()).free > SPARE_DISK:
+        if states.nbytes <= self._room and has_spare_disk():
+            cache_root().mkdir(parents=True, exist_ok=True)
             self._file = self._file or tempfile.TemporaryFile(dir=cache_root(), buffering=0)  # noqa: SIM115
             start = self._file.seek(0, 2)
             if self._file.write(_bytes_of(states)) == states.nbytes:

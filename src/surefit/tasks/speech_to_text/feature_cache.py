@@ -2,14 +2,13 @@
 
 import hashlib
 import io
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefit.core.cache import SPARE_DISK, cache_key, cache_root
+from surefit.core.cache import cache_key, cache_root, has_spare_disk
 from surefit.core.files import write_atomically
 
 _FORMAT = 2
@@ -32,13 +31,12 @@ class FeatureCache:
             if (stored := path.read_bytes())[:_DIGEST] == _digest(name, stored[_DIGEST:]):
                 return np.load(io.BytesIO(stored[_DIGEST:])).astype(np.float32)
         features = compute().astype(np.float16)
-        if features.nbytes <= self._room:
+        if features.nbytes <= self._room and has_spare_disk():
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
-                if shutil.disk_usage(path.parent).free > SPARE_DISK:
-                    np.save(array := io.BytesIO(), features)
-                    write_atomically(path, _digest(name, array.getvalue()) + array.getvalue(), durable=False)
-                    self._room -= features.nbytes
+                np.save(array := io.BytesIO(), features)
+                write_atomically(path, _digest(name, array.getvalue()) + array.getvalue(), durable=False)
+                self._room -= features.nbytes
         return features.astype(np.float32)
 
 

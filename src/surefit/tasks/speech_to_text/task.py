@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from surefit.core.cache import SPARE_DISK, cache_root, has_spare_disk
 from surefit.core.problems import SurefitError
+from surefit.core.units import show_bytes
 from surefit.data.corpus import Ids
 from surefit.data.speech import Clip, SpeechCorpus, SpeechReader
 from surefit.decoding.voice_activity import RATE, has_speech
@@ -103,6 +105,9 @@ class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
             unused |= dict.fromkeys(keys, "data.augment is false")
         elif self.settings.data.speed:
             unused["data.cache_gb"] = "with data.speed, no clip is heard twice"
+        if not has_spare_disk():
+            free = f"under {show_bytes(SPARE_DISK)} free"
+            unused["data.cache_gb"] = f"the cache, {cache_root()}, has {free} (SUREFIT_CACHE can move it)"
         return unused | self._reader.unused_keys()
 
 
