@@ -9,6 +9,7 @@ from torch.utils.checkpoint import checkpoint
 
 from surefit.kernels import dropout, winograd
 from surefit.kernels.mode import RECOMPUTING, QuickKernels
+from surefit.models.hifigan.discriminators import Discriminators
 from surefit.models.hifigan.generator import as_signal, convolve
 
 
@@ -110,6 +111,8 @@ def test_a_recomputed_pass_draws_the_same_masks():
     [
         (128, 20, 5, 3, 1, "Permute"),
         (128, 30, 3, 1, 5, "Permute"),
+        (128, 11, 5, 1, 1, "Permute"),
+        (128, 300, 3, 1, 1, "Permute"),
         (32, 50, 7, 1, 3, "_TapByTap"),
         (8, 50, 3, 1, 1, "Convolution"),
     ],
@@ -124,3 +127,15 @@ def test_a_signal_is_convolved_as_torch_does_it(channels, length, taps, stride, 
     errors, inputs = torch.randn_like(found), [frames, *layer.parameters()]
     ours, theirs = ([each, *torch.autograd.grad(each, inputs, errors)] for each in (found, expected))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+def test_the_generators_pass_through_the_discriminators_is_the_plain_one():
+    torch.manual_seed(0)
+    discriminators, real = Discriminators(128), torch.randn(2, 2048)
+    generated = torch.randn(2, 2048, requires_grad=True)
+    plain = sum(discriminators.generator_losses(real, generated))
+    with QuickKernels():
+        quick = sum(discriminators.generator_losses(real, generated))
+    ours, theirs = (torch.autograd.grad(each, generated)[0] for each in (quick, plain))
+    assert quick.item() == pytest.approx(plain.item(), rel=1e-5)
+    assert (ours - theirs).norm() < 1e-2 * theirs.norm()

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_WIDE, _ROWS_FOR_A_CHANNEL = 128, 4
+from surefit.kernels import winograd
+
+_WIDE, _ROWS_FOR_A_CHANNEL = 128, 6
 _NARROWEST = 32
 
 
@@ -17,11 +19,13 @@ def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = None, *options: 
     is_signal = input.ndim == 4 and input.shape[2] == weight.shape[2] == 1 and weight.shape[3] > 1
     if in_fp32 and is_signal and len(options) == 4 and options[3] == 1:
         (_, stride), (_, padding), (_, dilation) = options[:3]
-        channels, rows = input.shape[1], len(input) * input.shape[3] // stride
-        if channels >= _WIDE and rows <= _ROWS_FOR_A_CHANNEL * channels:
+        (outputs, inputs, _, taps), rows = weight.shape, len(input) * input.shape[3] // stride
+        keeps_length = stride == 1 and 2 * padding == dilation * (taps - 1)
+        if inputs >= _WIDE and keeps_length and dilation == 1 and taps in winograd.TAPS and bias is not None:
+            return _as_image(winograd.convolve(input[:, :, 0].mT, weight[:, :, 0].mT, bias))
+        if inputs >= _WIDE and rows <= _ROWS_FOR_A_CHANNEL * max(inputs, outputs):
             return _as_one_product(input, weight, bias, stride, padding, dilation)
-        keeps_length = stride == 1 and 2 * padding == dilation * (weight.shape[3] - 1)
-        if keeps_length and min(weight.shape[:2]) >= _NARROWEST:
+        if keeps_length and min(inputs, outputs) >= _NARROWEST:
             return _TapByTap.apply(input, weight, bias, (0, padding), (1, dilation))
     return functional.conv2d(input, weight, bias, *options, **named)
 
@@ -32,7 +36,11 @@ def _as_one_product(
     """For many weights and a short signal. oneDNN would spend most of its time rearranging the weights."""
     frames = functional.pad(input[:, :, 0].mT, (0, 0, padding, padding))
     windows = frames.unfold(1, dilation * (weight.shape[3] - 1) + 1, stride)[..., ::dilation]
-    return functional.linear(windows.flatten(2), weight.flatten(1), bias)[:, None].permute(0, 3, 1, 2)
+    return _as_image(functional.linear(windows.flatten(2), weight.flatten(1), bias))
+
+
+def _as_image(frames: Tensor) -> Tensor:
+    return frames[:, None].permute(0, 3, 1, 2)
 
 
 class _TapByTap(torch.autograd.Function):

@@ -55,10 +55,12 @@ class _Winograd(torch.autograd.Function):
         return _mix(to_output, product.transpose(0, 1)).view(len(padded), -1, len(weight))
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
         (of_input, of_filter, to_output), (signal, filters) = ctx.transforms, ctx.saved_tensors
         to_product = _mix(to_output.T, gradient.reshape(-1, _TILE, gradient.shape[2])).transpose(0, 1)
-        to_weight = _mix(of_filter.T, torch.bmm(to_product.mT, signal).transpose(0, 1))
+        to_weight = None
+        if ctx.needs_input_grad[1]:
+            to_weight = _mix(of_filter.T, torch.bmm(to_product.mT, signal).transpose(0, 1))
         to_tiles = _mix(of_input.T, torch.bmm(to_product, filters).transpose(0, 1))
         to_tiles = to_tiles.unflatten(0, (len(gradient), -1))
         # Each tile reads a little way into the next.

@@ -43,9 +43,9 @@ class Discriminators(nn.ModuleList):
         adversarial, features = [], []
         for discriminator in self:
             with parametrize.cached():
-                found = discriminator(generated)
-                with torch.no_grad():
+                with torch.no_grad():  # First, so that the weights that are cached want no gradient.
                     wanted = discriminator(real)
+                found = discriminator(generated)
             adversarial.append(_summed_means((1 - found[-1].float()) ** 2))
             features += [_summed_means((a - b).abs()) for a, b in zip(found, wanted, strict=True)]
         return torch.stack(adversarial).sum(), torch.stack(features).sum()
