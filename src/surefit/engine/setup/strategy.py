@@ -15,6 +15,8 @@ from surefit.task import TrainTask
 
 T = TypeVar("T")
 _USUAL_RANK = 16
+_LARGE_MODEL = 80_000_000
+"""With fewer weights, recomputing would cost a quarter of the speed to spare a few hundred megabytes."""
 
 
 class MemoryPlanner:
@@ -87,7 +89,7 @@ class MemoryPlanner:
             before="none",
         )
         recompute = reason("recompute", "keeping all activations")
-        if chosen.lora and chosen.recompute and self._hardware.device.type == "cpu":
+        if chosen.lora and chosen.recompute and self._spares_memory(self.model):
             recompute = "under LoRA on a CPU, activations would take as much as all the weights"
         choices.explain("model.gradient_checkpointing", chosen.recompute, recompute)
         choices.explain("hardware.memory", limit, "what the device has for one process")
@@ -164,12 +166,13 @@ class MemoryPlanner:
         for quantize, lora, group, recompute in product(
             packings, ranks, self._parallel_groups(), recomputing
         ):
-            # A CPU's memory is shared with all else that runs there, and LoRA is chosen to spare it.
-            is_lavish = (
-                lora and not recompute and len(recomputing) > 1 and self._hardware.device.type == "cpu"
-            )
+            is_lavish = lora and not recompute and len(recomputing) > 1 and self._spares_memory(model)
             if (lora or quantize == "none") and not is_lavish:
                 yield from (Strategy(lora, quantize, parallel, recompute) for parallel in group)
+
+    def _spares_memory(self, model: MemoryModel) -> bool:
+        """A CPU's memory is shared with all else that runs there, and a large model gets LoRA to spare it."""
+        return self._hardware.device.type == "cpu" and model.weights >= _LARGE_MODEL
 
     def _parallel_groups(self) -> list[list[str]]:
         """Those that hold the whole model, and then the one that shards it."""
