@@ -99,3 +99,36 @@ def test_pairs_come_back_however_they_were_written(tmp_path, rows, separator, qu
     writer.writerows([("English", "German"), *rows])
     write(tmp_path, {"a.csv": content.getvalue().encode(encoding)})
     assert pairs(parallel(tmp_path / "a.csv")) == [tuple(" ".join(c.split()) for c in row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("header", "langs"),
+    [
+        (("id", "English", "Indonesian"), "en-id"),
+        (("sentence_id", "English", "Indonesian"), "en-id"),
+        (("ID", "source", "target"), "id-en"),
+        (("No.", "en", "translation"), "en-no"),
+        (("Serbian", "Serbian (Latin)", "Serbian (Cyrillic)"), "sr_Latn-sr_Cyrl"),
+        (("Portuguese (Brazil)", "English", "Portuguese (Portugal)"), "en-pt_PT"),
+        (("English (UK)", "English (US)", "German"), "en_US-de"),
+    ],
+)
+def test_a_column_with_a_like_name_is_passed_over(tmp_path, header, langs):
+    write(tmp_path, {"a.tsv": tabbed([header, *((f"s{n}", *pair) for n, pair in enumerate(PAIRS))])})
+    assert pairs(parallel(tmp_path / "a.tsv", langs)) == PAIRS
+
+
+def test_id_is_indonesian_only_above_text(tmp_path):
+    write(tmp_path, {"a.tsv": tabbed([("id", "en", "source"), *((*pair, "news") for pair in PAIRS)])})
+    assert pairs(parallel(tmp_path / "a.tsv", "id-en")) == PAIRS
+    write(tmp_path, {"b.tsv": tabbed([("id", "en", "ours"), ("1", *PAIRS[0])])})
+    with pytest.raises(SurefitError, match="no ind column"):
+        parallel(tmp_path / "b.tsv", "en-id")
+
+
+def test_a_source_column_that_says_where_the_rows_are_from_draws_a_warning(tmp_path):
+    rows = [(f"Line {n}.", f"Zeile {n}.", "news") for n in range(30)]
+    write(tmp_path, {"a.tsv": tabbed([("text", "German", "source"), *rows])})
+    events = []
+    assert len(parallel(tmp_path / "a.tsv", reporter=Reporter(events.append))) == 30
+    assert ["read as en has 'news'" in event["cause"] for event in events] == [True]
