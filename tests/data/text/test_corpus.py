@@ -202,3 +202,20 @@ def test_lines_to_predict_are_read_and_checked_in_the_same_way(tmp_path):
     ]
     assert (inputs[0].text, len(inputs)) == ("one line", 302)
     assert [(warning.id, warning.where[-5:]) for warning in warnings] == [("text-altered", "a:302")]
+
+
+@pytest.mark.parametrize(
+    ("names", "langs"), [("a.de,b.txt", "en-de"), ("a.en,a.de,b.en,b.hi", "en-hi,en-de")]
+)
+def test_a_file_is_not_read_by_its_place_against_its_name(tmp_path, names, langs):
+    write(tmp_path, dict.fromkeys(names.split(","), ENGLISH))
+    with pytest.raises(SurefitError, match=r"a\.de: it is named for de"):
+        parallel([tmp_path / name for name in names.split(",")], langs)
+
+
+def test_a_catalogue_without_a_language_is_read_in_the_direction_given_and_says_so(tmp_path):
+    write(tmp_path, {"a.po": 'msgid "water"\nmsgstr "Wasser"\n'})
+    for langs in ("de-en", "en-de"):
+        events = []
+        assert pairs(parallel(tmp_path / "a.po", langs, Reporter(events.append))) == [("water", "Wasser")]
+        assert [f"msgid is read as {langs[:2]}" in event["cause"] for event in events] == [True]

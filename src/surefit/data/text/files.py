@@ -69,7 +69,7 @@ def shown(source: Source) -> str:
 
 def language_file(source: Source, split: str, language: Language, all_languages: Sequence[Language]) -> Path:
     if isinstance(source, list):
-        return _from_list(source, language, all_languages)
+        return _from_list(source, language, all_languages, all_languages)
     found = _candidates(source, split)
     if language == UNNAMED and len(found) == 1:
         return next(iter(found.values()))
@@ -81,13 +81,13 @@ def direction_files(
 ) -> tuple[Path, Path]:
     if isinstance(source, list):
         files = source
-        languages = list(dict.fromkeys(language for each in all_directions for language in each))
+        languages = every = list(dict.fromkeys(language for each in all_directions for language in each))
         if len(files) == 2 * len(all_directions):
             at = 2 * all_directions.index(direction)
             if direction.source == direction.target:
                 return files[at], files[at + 1]
             files, languages = files[at : at + 2], list(direction)
-        first, second = (_from_list(files, language, languages) for language in direction)
+        first, second = (_from_list(files, language, languages, every) for language in direction)
         return first, second
     found = _candidates(source, split)
     if direction.source != direction.target:
@@ -166,8 +166,10 @@ def _pick(source: Path, found: dict[str, Path], language: Language) -> Path:
     raise _missing(source, found, str(language), fix)
 
 
-def _from_list(files: list[Path], language: Language, languages: Sequence[Language]) -> Path:
-    """By name where every file is named for one of the languages, else by place."""
+def _from_list(
+    files: list[Path], language: Language, languages: Sequence[Language], all_languages: Sequence[Language]
+) -> Path:
+    """By name where every file is named for one of `languages`, else by place."""
     if len(files) != len(languages):
         stem = files[0].with_suffix("")
         hint = f" Or give the prefix, {stem}." if parse_language(files[0].suffix[1:]) in languages else ""
@@ -179,7 +181,16 @@ def _from_list(files: list[Path], language: Language, languages: Sequence[Langua
         )
     named = [[path for path in files if matches(each, path.name.split("."))] for each in languages]
     by_name = [paths[0] for paths in named if len(paths) == 1]
-    return (by_name if len(set(by_name)) == len(files) else files)[languages.index(language)]
+    path = (by_name if len(set(by_name)) == len(files) else files)[languages.index(language)]
+    named_for = [each for each in all_languages if matches(each, path.name.split("."))]
+    if named_for and language not in named_for:
+        cause = (
+            f"it is named for {named_for[0]}, but by its place in the list it would be the {language} text"
+        )
+        raise refuse(
+            "language-tag-wrong", path, cause, "List the files in the order of --langs, or rename it."
+        )
+    return path
 
 
 def _missing(source: Path, found: dict[str, Path], wanted: str, fix: str) -> SurefitError:

@@ -24,7 +24,9 @@ def memory_reader(path: Path, units: Units, query: Query) -> PartReader:
         def rows(plain: Path, warn: Warn) -> Iterator[Row]:
             return _pairs(plain, units(plain, query, warn), languages, warn)
 
-        return read_columns(path, 2, rows, [query.encoding, spellings], query.reporter)
+        # A file that states no languages is read in the first direction.
+        how = [query.encoding, spellings, str(query.directions[0])]
+        return read_columns(path, 2, rows, how, query.reporter)
 
     def part(direction: Direction) -> Part:
         languages = tuple(sorted(direction, key=str))  # So that both directions share one reading.

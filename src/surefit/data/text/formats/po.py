@@ -12,7 +12,7 @@ import polib
 from babel import UnknownLocaleError
 from babel.messages.plurals import get_plural
 
-from surefit.core.problems import first_line, refuse
+from surefit.core.problems import first_line, refuse, warning
 from surefit.core.textfile import Warn, file_lines
 from surefit.data.text.corpus import Query
 from surefit.data.text.headers import header_language
@@ -37,7 +37,12 @@ def units(path: Path, query: Query, warn: Warn) -> Iterator[Unit]:
         codes = "", _language(header)
         if not codes[1]:
             codes = (query.directions[0].source.spelling, query.directions[0].target.spelling)
-            codes = codes if codes[0] != codes[1] else ("src", "tgt")
+            if codes[0] == codes[1]:
+                codes = "src", "tgt"
+            elif not first:
+                cause = f"it states no language, so msgid is read as {codes[0]} and msgstr as {codes[1]}"
+                fix = "To be sure, give the translations' language in its header, under Language."
+                warn(warning("language-tag-wrong", path, cause, fix))
         for entry in catalogue:
             pairs = [(entry.msgid, entry.msgstr)]
             if entry.msgid_plural:
