@@ -258,3 +258,7 @@ def test_real_documents(real_data):
     )
     assert list(map(str, after.translated_entries())) == list(map(str, before.translated_entries()))
     assert (len(after.fuzzy_entries()), after.untranslated_entries()) == (16, [])
+
+
+def test_a_percent_sign_before_the_sources_number_is_not_a_made_up_placeholder():
+    assert line("About 50% of us.", lambda _: "Yaklaşık %50'miz %1 burada.") == "Yaklaşık %50'miz burada."

@@ -46,11 +46,15 @@ def protected(pieces: list[Piece]) -> Iterator[Piece]:
         yield piece[done:]
 
 
-def without_placeholders(output: str) -> str:
+def without_placeholders(output: str, source: str) -> str:
     """A model that has seen some may make up others, which would break the program that fills them in."""
-    count = 1
-    while count:
-        output, count = _PLAIN.subn(lambda found: " " if found["end"] else "", output)
+    percentages = {f"%{number}" for number in regex.findall(r"\d+", source)}  # As Turkish writes them.
+
+    def replacement(found: regex.Match[str]) -> str:
+        return found[0] if found[0] in percentages else " " if found["end"] else ""
+
+    while (shorter := _PLAIN.sub(replacement, output)) != output:
+        output = shorter
     return " ".join(output.split())
 
 

@@ -63,7 +63,8 @@ class Paragraphs:
         asked = [text for text in dict.fromkeys(texts) if text not in wordless]
         found = zip(asked, self.search(asked), strict=True)
         return wordless | {
-            text: [each | {"text": without_placeholders(each["text"])} for each in own] for text, own in found
+            text: [each | {"text": without_placeholders(each["text"], text)} for each in own]
+            for text, own in found
         }
 
     def _parts(self, segment: Segment) -> Iterator[Piece | Sentence]:
