@@ -189,6 +189,26 @@ def test_marian_is_not_run_backwards(stand_in):
         opened("translate", Path(stand_in("marian")), "hi-en")
 
 
+def test_marian_is_not_run_backwards_after_training_without_languages(stand_in, prefix, tmp_path):
+    built("translate", stand_in("marian"), [], [Path(f"{prefix}.{code}") for code in ("en", "hi")])[0].save(
+        tmp_path
+    )
+    with pytest.raises(SurefitError, match="translates en-hi, not hi-en"):
+        opened("translate", tmp_path, "hi-en")
+
+
+@pytest.mark.parametrize(("family", "tag"), [("nllb", "formal_Latn"), ("mbart50", "formal_XX")])
+def test_a_label_is_added_like_a_language(family, tag, stand_in, prefix, tmp_path):
+    files = [Path(f"{prefix}.{code}") for code in ("en", "hi")]
+    task, corpus = built("translate", stand_in(family), "en-formal", files, {"model.add_langs": "formal"})
+    assert outline(task, example(task, corpus, 0).target) == f"</s> {tag} x </s>"
+    task.save(tmp_path)
+    again, same = built("translate", tmp_path, "en-formal", files)
+    assert example(again, same, 0) == example(task, corpus, 0)
+    with pytest.raises(SurefitError, match="letters only"):
+        built("translate", stand_in(family), "en-style2", files, {"model.add_langs": "style2"})
+
+
 def test_a_model_without_its_tokenizer_is_refused(stand_in, tmp_path):
     for name in ("config.json", "model.safetensors"):
         (tmp_path / name).write_bytes(Path(stand_in("mbart25"), name).read_bytes())

@@ -89,7 +89,8 @@ def three_letters(language: Language) -> str:
 def matches(wanted: Language, spellings: Iterable[str]) -> list[str]:
     """Those of `spellings` that best name the language. More than one means that it is ambiguous."""
     known = {spelling: found for spelling in spellings if (found := parse_language(spelling))}
-    names_script = bool((parts := _PARTS.fullmatch(wanted.spelling)) and parts[2])
+    parts = _PARTS.fullmatch(wanted.spelling)
+    names_script, label_tags = bool(parts and parts[2]), () if parts else (f"{wanted}_XX", f"{wanted}_Latn")
 
     def close(other: Language) -> bool:
         same_script = other.script == wanted.script or not names_script or other.script is None
@@ -100,6 +101,8 @@ def matches(wanted: Language, spellings: Iterable[str]) -> list[str]:
         or [spelling for spelling, other in known.items() if other == wanted]
         or [spelling for spelling, other in known.items() if close(other) and other.script == wanted.script]
         or [spelling for spelling, other in known.items() if close(other)]
+        # The tags that mBART and NLLB give to a label.
+        or [spelling for spelling in known if spelling in label_tags]
     )
 
 

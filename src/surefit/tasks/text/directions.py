@@ -33,7 +33,7 @@ def settle_prefixes(
 def check_trained(model: TextModel, directions: Sequence[Direction], reporter: Reporter) -> None:
     """Asked for a direction that it never learnt, a model would write some other language without a word."""
     known = [name for name in {**_published_prefixes(model), **model.metadata.directions} if name != _UNNAMED]
-    if not model.metadata.directions:
+    if not known:
         check_marian(model, directions)
     for direction in directions:
         unnamed = direction.source == UNNAMED

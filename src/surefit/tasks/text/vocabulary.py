@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
+from surefit.core.problems import refuse
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.text import TextCorpus
@@ -42,6 +43,9 @@ def extend(
     """Add what the model lacks for the `added` languages. It gets a new processor if it lacks anything."""
     processor, tags = model.processor, model.processor.tags
     special = [processor.layout.new_tag(each) for each in added if tags and not matches(each, tags)]
+    if misfits := sorted({*special} - {*processor.layout.find_tags(special)}):
+        cause = f"{misfits[0]} does not have the form of this model's tags"
+        raise refuse("language-tag-wrong", "model.add_langs", cause, "Give a name of letters only.")
     if needs_mask and not processor.masks:
         special += [f"<extra_id_{at}>" for at in range(100)] if processor.layout is layouts.T5 else ["<mask>"]
     characters: set[str] = set()
