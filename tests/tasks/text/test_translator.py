@@ -175,6 +175,14 @@ def test_a_student_learns_the_teachers_words_and_back_translations(teacher, tmp_
     assert losses(resumed.events("step")) == {2: losses(whole.events("step"))[2]}
 
 
+def test_check_does_not_judge_plain_text_as_the_other_language(stand_in, prefix, tmp_path):
+    helpers = dict.fromkeys(("model.teacher", "model.reverse"), stand_in("nllb"))
+    data = {"data.train": prefix, "data.text": f"{prefix}.hi", "data.source_text": f"{prefix}.en"}
+    settings = {**QUICK, "model.name": stand_in("marian"), "data.langs": "en-hi", "run.out": tmp_path}
+    found = surefit.check("translate", settings=settings | helpers | data)["problems"]
+    assert [each["id"] for each in found if each["id"].startswith("text-")] == []
+
+
 def test_plain_text_needs_a_reverse_model(tmp_path):
     data = write(tmp_path, "train", counting(9))
     with pytest.raises(surefit.SurefitError, match="--langs de-en"):

@@ -1,6 +1,7 @@
 """Text that another model translates for this one to learn from: a teacher's, and back-translations."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -156,7 +157,7 @@ class _Helper:
             reporter.note(
                 f"Before training, {self._name} will translate the {len(lines):,} lines of {lines.path.name}."
             )
-            return lines
+            return copy(lines)  # So that it can be told from the side that was given.
 
         def rows(_: Warn) -> Iterator[Row]:
             reporter.phase(f"translating {lines.path.name} with {Path(self._name).name}", len(lines))

@@ -133,7 +133,10 @@ class TextTask(TrainTask[SettingsT, TextCorpus, Example]):
             sources, found = tokenise(processor, part.source, source, False, prefix, self.reporter)
             targets, more = tokenise(processor, part.target, target, is_parallel, "", self.reporter)
             part.tokens = sources, targets
-            problems |= dict.fromkeys(found + more)
+            for lines, own in zip(part.sides, (found, more), strict=True):
+                # For `check`, the given side stands in for the one that a model is yet to write.
+                if not (self.is_check and part.given and lines is not part.given):
+                    problems |= dict.fromkeys(own)
             sizes = corpus.sizes[start : start + len(part)]
             for side, frame in enumerate(self.frames[part.direction]):
                 lengths = part.by_row(part.tokens[side].lengths())
@@ -144,7 +147,8 @@ class TextTask(TrainTask[SettingsT, TextCorpus, Example]):
                 np.maximum(sizes, lengths.clip(max=self.text.longest, out=lengths), out=sizes)
             if part.taught:
                 part.taught_tokens, _ = tokenise(processor, part.taught, target, True, "", self.reporter)
-                lengths = part.by_row(part.taught_tokens.lengths()) // TOKEN.itemsize + len(frame)
+                lengths = part.by_row(part.taught_tokens.lengths()) // TOKEN.itemsize
+                lengths += len(self.frames[part.direction][1])
                 np.maximum(sizes, lengths.clip(max=self.text.longest), out=sizes)
         errors = [problem for problem in problems if problem.severity == "error" and self.training]
         for problem in problems:
