@@ -182,9 +182,7 @@ class TranslatePredictor(TextPredictor[TranslateSettings]):
                 f"translating {counted(len(segments), 'segment')} of {path.name}", len(segments)
             )
             quiet = replace(self.translator(direction), reporter=self.reporter.ticking())
-            paragraphs = quiet.paragraphs(self.settings.decode.split) or Paragraphs(
-                quiet.outputs, quiet.fits, False
-            )
+            paragraphs = quiet.for_documents(self.settings.decode.split)
             translations = []
             for group in groups_of(segments, _SEGMENTS_AT_ONCE):
                 for segment, (best, *_) in zip(

@@ -20,7 +20,6 @@ from surefit.data.text.segments import DRAFTER, Segment, written
 from surefit.media.sentences import split_sentences
 from surefit.predictor import Request, groups_of
 from surefit.suggester import MOST_CANDIDATES, Candidate, Features, Suggester, even_sample, text_features
-from surefit.tasks.text.paragraphs import Paragraphs
 from surefit.tasks.text.predictor import TranslatePredictor
 
 _AT_ONCE, _LABELLED_SAMPLED = 256, 1000
@@ -41,9 +40,7 @@ class TextSuggester(Suggester[TranslatePredictor, TextCorpus]):
         scoring = replace(
             translator, decode=translator.decode._replace(nbest=2), reporter=self.reporter.ticking()
         )
-        paragraphs = scoring.paragraphs(self.predictor.settings.decode.split) or Paragraphs(
-            scoring.outputs, scoring.fits, False
-        )
+        paragraphs = scoring.for_documents(self.predictor.settings.decode.split)
         texts = list(
             dict.fromkeys(
                 even_sample(

@@ -1,7 +1,6 @@
 """Translation and summaries."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, groupby
 from pathlib import Path
@@ -11,12 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from surefit.core.problems import Problem, refuse, warning
+from surefit.core.problems import Problem, refuse
 from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.text import Part, TextCorpus, read_parallel, validation_source
-from surefit.data.text.cleaning import estimate_bad_pairs, find_bad_pairs
-from surefit.data.text.corpus import REASONS
 from surefit.data.text.languages import Direction
 from surefit.data.text.segments import Segment, written
 from surefit.decoding import Search
@@ -30,6 +27,8 @@ from surefit.models.seq2seq.loss import decoder_loss
 from surefit.task import Doubt, Scores, Split, Truncated
 from surefit.tasks.examples import text_scores
 from surefit.tasks.text.directions import check_marian, settle_prefixes
+from surefit.tasks.text.noisy_pairs import drop_bad_pairs, warn_of_noise
+from surefit.tasks.text.output_lengths import learn_output_lengths
 from surefit.tasks.text.settings import TranslateSettings
 from surefit.tasks.text.synthetic import add_synthetic_text
 from surefit.tasks.text.task import Example, Ints, TextTask
@@ -37,9 +36,6 @@ from surefit.tasks.text.tokens import line_tokens
 from surefit.tasks.text.translator import Translator
 from surefit.tasks.text_doubts import TextDoubts
 
-_LENGTH_SAMPLE = 2000
-_MANY_PARAGRAPHS = 0.4
-_MUCH_NOISE = 0.03
 _GUESSING = 0.95
 """A model knows nothing if its loss is above this share of an even guess's."""
 
@@ -76,7 +72,10 @@ class Translate(TextTask[TranslateSettings]):
         ]:
             cause = f"none of the corpora has {', '.join(lacking)}"
             raise refuse("language-tag-wrong", "data.langs", cause, "Add one that has, or leave it out.")
-        self._clean(train)
+        if self.choices.added("data.clean", False, "it is done only on request", before=False):
+            drop_bad_pairs(train, self.is_check, self.reporter)
+        elif self.is_check:
+            warn_of_noise(train, self.reporter)
         add_synthetic_text(self, train, self.directions)
         super().build(train)
         native = [each for each in self.directions if not any(map(self.languages.is_added, each))]
@@ -85,33 +84,7 @@ class Translate(TextTask[TranslateSettings]):
         self.text.metadata.directions |= {str(each): prefix for each, prefix in self._prefixes.items()}
         shown = " | ".join(dict.fromkeys(map(str.strip, self._prefixes.values()))) or "none"
         self.choices.explain("data.prefix", shown, "what the model expects")
-        self._learn_output_lengths(train)
-
-    def _clean(self, train: TextCorpus) -> None:
-        def listed(found: Counter[str]) -> str:
-            return "; ".join(
-                f"{count:,} where {reason}".replace("where a dup", "as a dup")
-                for reason, count in found.most_common()
-            )
-
-        if self.choices.added("data.clean", False, "it is done only on request", before=False):
-            train.reasons = find_bad_pairs(train, self.reporter)
-            train.excluded = train.reasons > 0
-            found = Counter(
-                {REASONS[n]: int(count) for n, count in enumerate(np.bincount(train.reasons)) if n and count}
-            )
-            place = " They will be in dropped.tsv." if self.is_check else " They are in dropped.tsv."
-            told = f": {listed(found)}.{place}" if found else "."
-            self.reporter.note(f"Cleaning drops {found.total():,} of {counted(len(train), 'pair')}{told}")
-        elif self.is_check and (found := estimate_bad_pairs(train)).total() > max(
-            _MUCH_NOISE * len(train), 5
-        ):
-            cause = (
-                f"about {found.total():,} of {counted(len(train), 'pair')} look like noise: {listed(found)}"
-            )
-            self.reporter.problem(
-                warning("noisy-corpus", train.name, cause, "Drop them with data.clean=true.")
-            )
+        learn_output_lengths(self.text, train)
 
     def unused_keys(self) -> dict[str, str]:
         during_training = {"decode.split": "validation during training takes each line whole"}
@@ -240,23 +213,6 @@ class Translate(TextTask[TranslateSettings]):
             where = part.sides[side].where(corpus.locate(example)[1])
             cause = f"the {name} has {length:,} tokens, and the limit is {longest:,}"
             corpus.faults.setdefault(example, Problem(f"{name}-too-long", where, cause, fix))
-
-    def _learn_output_lengths(self, train: TextCorpus) -> None:
-        """A limit that the data's targets keep well within, so that a rambling search ends early."""
-        model, samples, several = self.text, [], []
-        for part in train.parts:
-            lines = [part.line(row) for row in range(0, len(part), math.ceil(len(part) / _LENGTH_SAMPLE))]
-            several += [bool(sentence_starts(part.source[line])) for line in lines]
-            encoded = (
-                model.processor.encode([side[line][:20_000] for line in lines], language, side is part.target)
-                for side, language in zip(part.sides, part.direction, strict=True)
-            )
-            samples.append(np.array([[len(row) for row in rows] for rows in encoded]).clip(1, model.longest))
-        ratio = round(2 * max(float(targets.sum() / sources.sum()) for sources, targets in samples), 2)
-        excess = (np.quantile(targets - ratio * sources, 0.995) for sources, targets in samples)
-        model.metadata.output_ratio, model.metadata.output_extra = ratio, 10 + math.ceil(max(0, *excess))
-        model.metadata.longest_target = max(int(targets.max()) for _, targets in samples)
-        model.metadata.takes_paragraphs = fmean(several) > _MANY_PARAGRAPHS
 
 
 def _by_direction(values: dict[Direction, dict[str, Any]]) -> dict[str, Any]:

@@ -47,11 +47,13 @@ class Translator:
 
     def paragraphs(self, split: bool | None) -> Paragraphs | None:
         """None if each input is to go to the model just as it is."""
-        if not (split or self.translates):
-            return None
-        return Paragraphs(
-            self.outputs, self.fits, not self.model.metadata.takes_paragraphs if split is None else split
-        )
+        return self.for_documents(split) if split or self.translates else None
+
+    def for_documents(self, split: bool | None) -> Paragraphs:
+        """Their marks are kept from any model, even one that summarises."""
+        if split is None:
+            split = self.translates and not self.model.metadata.takes_paragraphs
+        return Paragraphs(self.outputs, self.fits, split)
 
     def tokens(self, texts: Sequence[str]) -> list[list[int]]:
         return (
