@@ -26,7 +26,7 @@ from surefit.engine.checkpoint.frozen import FrozenWeights
 from surefit.models.pose.resnet import ResNet
 from tests.contract.case import load_case
 from tests.models.ctc.stand_ins import publish
-from tests.models.text.stand_ins import indicbart, m2m100, marian, t5
+from tests.models.text.stand_ins import bart, indicbart, m2m100, marian, mbart25, mbart50, mt5, t5
 from tests.stored.archive import ROOT, pack, predictions, scores
 from tests.support import Here, losses
 from tests.tasks.pose.test_lab import write_project
@@ -155,7 +155,11 @@ RUNS = {
     "translate_m2m100": Run("translate", made(m2m100)),
     "translate_marian": Run("translate", made(marian)),
     "translate_indicbart": Run("translate", made(indicbart), {"data.langs": "en-kn"}),
+    "translate_mbart25": Run("translate", made(mbart25)),
+    "translate_mbart50": Run("translate", made(mbart50)),
+    "translate_bart": Run("translate", made(bart), {"data.prefix": "go:"}),
     "denoise": Run("denoise", made(t5), {"data.shuffle_sentences": False}),
+    "denoise_mt5": Run("denoise", made(mt5), {"data.shuffle_sentences": False}),
     "tts": Run("tts", None, {"model.freeze": ["prenet"]}),
     "tts_vits": Run("tts_vits", None, VITS_FROZEN),
     "tts_piper": Run("tts_vits_adapted", piper_voice, VITS_FROZEN),
