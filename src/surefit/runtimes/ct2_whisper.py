@@ -41,7 +41,7 @@ class ExportedWhisper:
     def _transcribe(self, clip: SpeechInput, decode: Search) -> Transcription:
         whisper, converted = self._whisper, self._converted
         states = self._encode(features := whisper.log_mel(clip.samples))
-        language = self._language_in(states) if whisper.rows_to_detect([clip.language]) else clip.language
+        language = clip.language or (self._language_in(states) if whisper.detects_language else None)
         prompt, generation = whisper.prompt_for(language), whisper.network.generation_config
         given = [*whisper.previous, *prompt]
         most = whisper.limit(len(features), len(given), decode) - 1

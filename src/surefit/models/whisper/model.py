@@ -102,7 +102,7 @@ class Whisper(SpeechSeq2Seq):
 
     def prompts(self, steps: TreeSteps, languages: Sequence[str | None]) -> torch.Tensor:
         prompts, tokens = super().prompts(steps, languages), list(self.vocabulary.languages.values())
-        if rows := self.rows_to_detect(languages):
+        if self.detects_language and (rows := [row for row, own in enumerate(languages) if not own]):
             likeliest = self.vocabulary.likelihoods(steps, len(languages))[rows].argmax(1)
             prompts[rows, 1] = prompts.new_tensor(tokens)[likeliest]
         return prompts
@@ -114,9 +114,10 @@ class Whisper(SpeechSeq2Seq):
     def likeliest_language(self, samples: Samples) -> str:
         return list(self.vocabulary.languages)[int(self.language_likelihoods(samples).argmax())]
 
-    def rows_to_detect(self, languages: Sequence[str | None]) -> list[int]:
-        is_open = self.vocabulary.languages and not self.choice.language
-        return [row for row, own in enumerate(languages) if is_open and not own]
+    @property
+    def detects_language(self) -> bool:
+        """Whether it tells the language from the speech, for a clip that names none."""
+        return bool(self.vocabulary.languages) and not self.choice.language
 
     def generate(
         self, frames: Sequence[int], steps: TreeSteps, prompts: torch.Tensor, decode: Search, **options: Any

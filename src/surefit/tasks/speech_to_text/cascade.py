@@ -55,6 +55,14 @@ class CascadePredictor(SpeechPredictor):
     def unused_keys(self) -> dict[str, str]:
         return {key: why for key, why in self.recogniser.unused_keys().items() if key != "data.langs"}
 
+    @property
+    def context_seconds(self) -> float:
+        return self.recogniser.context_seconds
+
+    @property
+    def needs_opening(self) -> bool:
+        return self.recogniser.needs_opening
+
     def segment_lengths(self) -> tuple[float, float]:
         return self.recogniser.segment_lengths()
 

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from surefit.core.reporter import Reporter
 from surefit.core.units import counted
 from surefit.data.speech import Clip, SpeechCorpus
 from surefit.media.audio import Samples, stream_audio
@@ -82,19 +81,19 @@ class WithLongRecordings(Task[AsrSettings, SpeechCorpus, Any]):
         return sums, [self._transcribe(clip) if clip else next(short) for clip in batch["recordings"]]
 
     def _transcribe(self, clip: Clip) -> Any:
-        def blocks() -> Iterator[Samples]:
-            for block in stream_audio(
-                clip.path, self._predictor.rate, clip.offset, clip.duration, clip.channel
-            ):
-                self.reporter.advance(0)
-                yield block
-
-        result = self._predictor.transcribe(blocks(), clip.language)
+        blocks = stream_audio(clip.path, self._predictor.rate, clip.offset, clip.duration, clip.channel)
+        result = self._predictor.transcribe(map(self._ticked, blocks), clip.language)
         return Truncated(result["text"]) if result.get("truncated") else result["text"]
+
+    def _ticked(self, block: Samples) -> Samples:
+        self.reporter.advance(0)
+        return block
 
     @cached_property
     def _predictor(self) -> SpeechPredictor:
-        predictor = cast(SpeechPredictor, load_predictor(self._folder, self.settings, Reporter()))
+        quiet = self.reporter.ticking(quiet=True)  # The task has said all that loading has to say.
+        predictor = cast(SpeechPredictor, load_predictor(self._folder, self.settings, quiet))
+        predictor.reporter = self.reporter.ticking()
         predictor.model.to(self.device).eval()
         return predictor
 

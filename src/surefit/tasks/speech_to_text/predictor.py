@@ -22,6 +22,7 @@ from surefit.decoding import truncation
 from surefit.decoding.segments import Segment, end_to_end, split_at_pauses, with_opening
 from surefit.decoding.utterances import find_utterances
 from surefit.decoding.voice_activity import has_speech
+from surefit.media.annotations import Annotation
 from surefit.media.audio import Samples, stream_audio
 from surefit.media.decoders import open_decoder
 from surefit.media.in_memory import stream_sound
@@ -58,6 +59,11 @@ class SpeechPredictor(Predictor[AsrSettings]):
     def context_seconds(self) -> float:
         """Up to this length, `hear` is given a recording's utterances end to end."""
         return 0
+
+    @property
+    def needs_opening(self) -> bool:
+        """Whether `hear` is given, with each part of a recording, the first speech of that recording."""
+        return False
 
     @abstractmethod
     def segment_lengths(self) -> tuple[float, float]:
@@ -155,10 +161,8 @@ class SpeechPredictor(Predictor[AsrSettings]):
         except SurefitError as error:
             return self.failed(str(path), error.problems[0])
         self.reporter.phase(f"filling {path.name}", len(blanks.annotations))
-        jobs, utterances = (
-            self._heard(_Job(self._inside(blanks, *each[1:3])) for each in blanks.annotations),
-            {},
-        )
+        opening, utterances = self._opening_of(blanks) if self.needs_opening else None, {}
+        jobs = self._heard(_Job(self._inside(blanks, each, opening)) for each in blanks.annotations)
         for blank, job in zip(blanks.annotations, jobs, strict=True):
             self.reporter.advance()
             if job.problem:
@@ -185,16 +189,21 @@ class SpeechPredictor(Predictor[AsrSettings]):
         written = self._write(outputs, copy.stem, said, 0, 0, blanks.media.path, others)
         return result | written | {"files": [str(copy), *written.get("files", ())]}
 
-    def _inside(self, blanks: Blanks, start: float, end: float) -> Iterator[Segment]:
-        blocks = stream_audio(blanks.media.path, self.rate, start + blanks.media.link.origin, end - start)
-        for segment in self._cut(blocks):
+    def _opening_of(self, blanks: Blanks) -> Samples | None:
+        jobs = (_Job(self._inside(blanks, each, None)) for each in blanks.annotations)
+        parts = (segment._replace(is_part=True) for job in jobs for segment in _noting_failure(job))
+        return next((each.opening for each in with_opening(parts, _OPENING_SECONDS * self.rate)), None)
+
+    def _inside(self, blanks: Blanks, blank: Annotation, opening: Samples | None) -> Iterator[Segment]:
+        start, seconds = blank.start + blanks.media.link.origin, blank.end - blank.start
+        for segment in self._cut(stream_audio(blanks.media.path, self.rate, start, seconds)):
             # In a TextGrid, the pauses are empty intervals too.
             if (
                 not blanks.has_pauses
                 or self.settings.decode.find_speech is False
                 or has_speech(segment.samples, self.rate)
             ):
-                yield segment
+                yield segment._replace(opening=opening)
 
     def _cut(self, blocks: Iterable[Samples]) -> Iterator[Segment]:
         usual, longest = self.segment_lengths()
@@ -202,7 +211,8 @@ class SpeechPredictor(Predictor[AsrSettings]):
             segments = split_at_pauses(blocks, self.rate, usual, longest)
         else:
             segments = find_utterances(blocks, self.rate, usual, longest)
-        segments = with_opening(segments, _OPENING_SECONDS * self.rate)
+        if self.needs_opening:
+            return with_opening(segments, _OPENING_SECONDS * self.rate)
         return end_to_end(segments, self.context_seconds * self.rate) if self.context_seconds else segments
 
     def _heard(self, jobs: Iterable[_Job]) -> Iterator[_Job]:

@@ -1,6 +1,7 @@
 """Telling Whisper or a speech transformer which language to write."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import cast
 
 from surefit.core.model_folder import read_card, read_config
-from surefit.core.problems import Problem, refuse, warning
+from surefit.core.problems import Problem, SurefitError, refuse, warning
 from surefit.core.reporter import Reporter
+from surefit.core.resolve import with_values
 from surefit.core.textfile import file_lines
 from surefit.data.text.headers import header_language
 from surefit.data.text.languages import Language, matches, parse_language, parse_languages
@@ -59,6 +61,8 @@ def open_seq2seq(folder: Path, settings: AsrSettings, reporter: Reporter) -> Spe
         steer_transformer(model := SpeechTransformer.load(folder, 1.0), settings, ())
         return model
     whisper, written = Whisper(folder, 1.0), languages_of(settings).written
+    if "model.language" not in settings.given and _asks_for_another_token(whisper, folder, settings):
+        settings = with_values(settings, {"model.language": None})
     # A `detect` in a model's card was settled when it was trained.
     steer_whisper(whisper, folder, settings, (), detects="model.language" in settings.given)
     is_trained = whisper.choice == _trained_prompt(whisper, folder, settings)
@@ -67,6 +71,19 @@ def open_seq2seq(folder: Path, settings: AsrSettings, reporter: Reporter) -> Spe
         fix = "Fine-tune it with `surefit train st`, or follow it with a text model (decode.translator)."
         reporter.problem(warning("language-tag-wrong", "data.langs", cause, fix))
     return whisper
+
+
+def _asks_for_another_token(whisper: Whisper, folder: Path, settings: AsrSettings) -> bool:
+    """Whether `--langs` differs from training's. A token that was borrowed then does not stand for it."""
+
+    def token(langs: Sequence[str]) -> str | None:
+        with suppress(SurefitError):  # Whisper has none.
+            unborrowed = with_values(settings, {"model.language": None, "data.langs": langs})
+            return _choose(whisper.vocabulary, unborrowed, (), None).language
+        return None
+
+    trained_with = read_card(folder).get("settings", {}).get("data.langs", [])
+    return token(settings.data.langs) not in (None, token(trained_with))
 
 
 def steer_whisper(

@@ -57,6 +57,13 @@ class Seq2SeqPredictor(SpeechPredictor):
         unused |= {} if has_tags else ONE_LANGUAGE
         return unused_by_search(decode) | unused_by_prompt(self.seq2seq) | unused
 
+    @property
+    def needs_opening(self) -> bool:
+        """A published Whisper would change its mind between utterances, so a recording's opening decides."""
+        model = self.seq2seq
+        is_published = not hasattr(model.network.config, "surefit")
+        return isinstance(model, Whisper) and is_published and model.detects_language
+
     def segment_lengths(self) -> tuple[float, float]:
         model, asked = self.seq2seq, self.settings.decode.segment_seconds
         usual, longest = min(model.lengths.usual_seconds, UTTERANCE_SECONDS), model.lengths.longest_seconds
@@ -89,10 +96,8 @@ class Seq2SeqPredictor(SpeechPredictor):
         return [heard[at] for at in range(len(clips))]
 
     def _language(self, segment: Segment, named: str) -> str | None:
-        """A published Whisper would change its mind between utterances, so a recording's opening decides."""
-        model, code = self.seq2seq, row_language(self.seq2seq, self.settings, named)
-        is_published = isinstance(model, Whisper) and not hasattr(model.network.config, "surefit")
-        if segment.opening is None or not (is_published and cast(Whisper, model).rows_to_detect([code])):
+        code = row_language(self.seq2seq, self.settings, named)
+        if code or segment.opening is None:
             return code
         if self._detected[0] is not segment.opening:
             self._detected = segment.opening, self._runner.likeliest_language(segment.opening)

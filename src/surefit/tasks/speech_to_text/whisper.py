@@ -89,7 +89,7 @@ class WhisperTask(SpeechSeq2SeqTask[Whisper]):
             whisper.steer(replace(whisper.choice, language=None if len(named) > 1 else next(iter(named))))
             codes = ", ".join(sorted(map(str, named)))
             self.choices.explain("model.language", codes, "each row's own, from the data's language column")
-        elif whisper.vocabulary.languages and not whisper.choice.language and len(train.usable()):
+        elif whisper.detects_language and len(train.usable()):
             self._to_listen_to = folder, train
         else:
             reason = "from --langs, the corpus or the model"
