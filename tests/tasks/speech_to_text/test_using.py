@@ -5,7 +5,9 @@ import pytest
 
 import surefit
 from surefit.core.problems import SurefitError
-from surefit.media.audio import write_wav
+from surefit.media.audio import read_audio, write_wav
+from tests.data.speech.annotated import write_eaf
+from tests.models.ctc.stand_ins import publish
 from tests.tasks.speech_to_text.corpora import RATE, SENTENCES, say, silence
 from tests.tasks.speech_to_text.driving import built, examples, overfit, saved
 
@@ -76,6 +78,42 @@ def test_a_cascade_predicts_and_scores(recogniser, translator, mustc, tmp_path):
     scores = surefit.evaluate(recogniser, data=mustc, settings=settings)
     assert (scores["count"], scores["chrf"], scores["transcript_wer"]) == (3, 100, 0)
     assert "loss" not in scores
+
+
+def test_a_cascade_is_scored_on_what_predict_writes(recogniser, translator, talk):
+    settings = {"decode.translator": translator, **TONES}
+    [result] = surefit.predict(recogniser, talk, settings=settings)
+    assert len(result["segments"]) == 6
+    rows = f"path\ttranscript\ttranslation\ntalk.wav\t{result['transcript']}\t{result['text']}\n"
+    talk.with_suffix(".tsv").write_text(rows, encoding="utf-8")
+    scores = surefit.evaluate(recogniser, talk.with_suffix(".tsv"), settings=settings)
+    assert (scores["chrf"], scores["transcript_wer"]) == (100, 0)
+
+
+def test_a_cascade_is_scored_in_each_rows_language(whisper, translator, talk, capsys):
+    rows = "path,offset,duration,translation,language\ntalk.wav,0,6,Mitte,de\ntalk.wav,6,6,Mitte,es\n"
+    talk.with_suffix(".csv").write_text(rows, encoding="utf-8")
+    settings = {"decode.translator": translator, "decode.max_tokens": 2, **TONES}
+    surefit.evaluate(whisper, talk.with_suffix(".csv"), settings=settings)
+    said = capsys.readouterr().err
+    assert "taken to be in" not in said and "language-column-unused" not in said
+
+
+def test_a_recogniser_hears_the_same_in_a_cascade(translator, talk, tmp_path):
+    publish(model := tmp_path / "published", "wav2vec2")
+    [alone], [followed] = (
+        surefit.predict(model, np.tile(read_audio(talk, RATE), 3), rate=RATE, settings=TONES | more)
+        for more in ({}, {"decode.translator": translator})
+    )
+    assert followed["transcript"].split() == alone["text"].split()
+
+
+def test_a_filled_annotation_keeps_the_transcript_of_all_its_sentences(recogniser, translator, talk):
+    source = write_eaf(talk.with_suffix(".eaf"), {"A": [(0, 13.5, "")]}, link=f"./{talk.name}")
+    whole, filled = surefit.predict(
+        recogniser, talk, source, settings={"decode.translator": translator, **TONES}
+    )
+    assert filled["transcript"] == whole["transcript"] != ""
 
 
 def test_a_cascade_needs_a_text_translator_and_is_not_trained(recogniser, translator, mustc):

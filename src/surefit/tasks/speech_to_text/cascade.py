@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import numpy as np
 import torch
@@ -67,32 +67,42 @@ class CascadePredictor(SpeechPredictor):
         return self.recogniser.segment_lengths()
 
     def hear(self, segments: Sequence[Segment], languages: Sequence[str]) -> list[list[Utterance]]:
-        self._translator.batch_scale, heard = self.batch_scale, self.recogniser.hear(segments, languages)
-        spoken = [
-            [(each, part) for each in own for part in sentences(each.timed_words, _LONGEST_SENTENCE)]
-            for own in heard
-        ]
-        translations = zip(*self.translate([part.text for own in spoken for _, part in own]), strict=True)
+        self._translator.batch_scale = self.recogniser.batch_scale = self.batch_scale
+        heard = self.recogniser.hear(segments, languages)
+        spoken = [[(each, part) for each in own for part in _sentences(each)] for own in heard]
+        texts = [part.text for own in spoken for _, part in own]
+        translations = iter(list(self._translator.predict(Request(texts=texts))) if texts else [])
 
         def translated(whole: Utterance, part: Timed) -> Utterance:
-            (text, is_cut), more = next(translations), {"transcript": part.text}
-            return Utterance(
-                text, part.start, part.end, [], whole.confidence, whole.truncated or is_cut, whole.loop, more
+            result = next(translations)
+            return whole._replace(
+                text=result.get("text", ""),
+                start=part.start,
+                end=part.end,
+                words=[],
+                truncated=whole.truncated or "truncated" in result,
+                source=part.text,
+                more={},
             )
 
         return [[translated(*each) for each in own] for own in spoken]
 
     def result_of(self, utterances: Sequence[Utterance]) -> Result:
-        transcript = " ".join(filter(None, (each.more.get("transcript") for each in utterances)))
+        transcript = " ".join(filter(None, (each.source for each in utterances)))
         return super().result_of(utterances) | {"transcript": transcript}
 
-    def translate(self, texts: Sequence[str]) -> tuple[list[str], list[bool]]:
-        """Also whether each was cut off."""
-        results = list(self._translator.predict(Request(texts=texts))) if texts else []
-        return [each.get("text", "") for each in results], ["truncated" in each for each in results]
+
+def _sentences(heard: Utterance) -> list[Timed]:
+    """An utterance that was cut off before its first word still has to be reported."""
+    return sentences(heard.timed_words, _LONGEST_SENTENCE) or [Timed("", heard.start, heard.end)]
 
 
-class CascadeTask(SpeechTask[Samples]):
+class Example(NamedTuple):
+    samples: Samples
+    language: str
+
+
+class CascadeTask(SpeechTask[Example]):
     metrics = {"chrf": "max", "bleu": "max"}  # noqa: RUF012
 
     def trainable(self) -> NoReturn:
@@ -106,6 +116,7 @@ class CascadeTask(SpeechTask[Samples]):
         self._cascade = cascade = CascadePredictor(folder, self.settings, self.reporter)
         # The scores are in the translator's target language.
         self.model, self.rate, self.settings = cascade.model, cascade.rate, cascade.settings
+        self.reads_languages = "model.language" not in cascade.unused_keys()
 
     def unused_keys(self) -> dict[str, str]:
         return super().unused_keys() | self._cascade.unused_keys() | {"loss.*": "a cascade has no loss"}
@@ -118,21 +129,22 @@ class CascadeTask(SpeechTask[Samples]):
 
     def load_example(
         self, corpus: SpeechCorpus, example: int, rng: np.random.Generator, training: bool
-    ) -> Samples:
-        return corpus.audio(example, self.rate)
+    ) -> Example:
+        return Example(corpus.audio(example, self.rate), corpus.clip(example).language)
 
-    def counts(self, example: Samples) -> dict[str, float]:
+    def counts(self, example: Example) -> dict[str, float]:
         return {}
 
-    def collate(self, examples: Sequence[Samples]) -> Batch:
+    def collate(self, examples: Sequence[Example]) -> Batch:
         return {"clips": list(examples)}
 
     def evaluate(self, batch: Batch) -> tuple[LossSums, list[Any]]:
-        heard = [self._cascade.recogniser.transcribe([clip]) for clip in batch["clips"]]
-        translations, cut = self._cascade.translate([each["text"] for each in heard])
-        outputs = [(each["text"], text) for each, text in zip(heard, translations, strict=True)]
-        forced = (is_cut or "truncated" in each for each, is_cut in zip(heard, cut, strict=True))
-        return {}, [Truncated(pair) if is_cut else pair for pair, is_cut in zip(outputs, forced, strict=True)]
+        outputs: list[Any] = []
+        for samples, language in batch["clips"]:
+            result = self._cascade.transcribe([samples], language)
+            pair = result["transcript"], result["text"]
+            outputs.append(Truncated(pair) if "truncated" in result else pair)
+        return {}, outputs
 
     def score(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Scores:
         heard, translations = zip(*outputs, strict=True)

@@ -21,6 +21,8 @@ class Utterance(NamedTuple):
     """What the decoder kept repeating."""
     more: Mapping[str, Any] = {}
     """Further fields of its JSON."""
+    source: str | None = None
+    """In a cascade, the transcript that was translated."""
 
     @property
     def timed_words(self) -> Sequence[Timed]:
@@ -35,21 +37,21 @@ class Utterance(NamedTuple):
             {"repeats": self.loop} if self.loop else {}
         )
         timed = _timed_json(Timed(self.text, self.start, self.end), "text")
-        return {**timed, "confidence": round(self.confidence, 3), **marks, **self.more}
+        source = {} if self.source is None else {"transcript": self.source}
+        return {**timed, "confidence": round(self.confidence, 3), **marks, **source, **self.more}
 
 
 def joined(parts: Sequence[Utterance]) -> Utterance:
-    text, words = " ".join(each.text for each in parts), [word for each in parts for word in each.words]
-    confidence = fmean([each.confidence for each in parts], [len(each.text) + 1 for each in parts])
-    troubles = any(each.truncated for each in parts), next((each.loop for each in parts if each.loop), None)
     return Utterance(
-        text,
+        " ".join(each.text for each in parts if each.text),
         parts[0].start,
         parts[-1].end,
-        words,
-        confidence,
-        *troubles,
-        parts[0].more if len(parts) == 1 else {},
+        [word for each in parts for word in each.words],
+        confidence=fmean([each.confidence for each in parts], [len(each.text) + 1 for each in parts]),
+        truncated=any(each.truncated for each in parts),
+        loop=next((each.loop for each in parts if each.loop), None),
+        more={} if parts[1:] else parts[0].more,
+        source=" ".join(each.source for each in parts if each.source) or None,
     )
 
 
