@@ -95,6 +95,7 @@ def test_predict_and_align_take_an_exported_ctc_model_and_nothing_else_does(tmp_
         (lambda: surefit.evaluate(path, clips), "can only predict"),
         (lambda: surefit.export(path, out=tmp_path / "again.onnx"), "can only predict"),
         (lambda: surefit.load(path, device="cuda"), "on the CPU"),
+        (lambda: surefit.load(path, settings={"task": "st"}), "st cannot use"),
     ):
         with pytest.raises(surefit.SurefitError, match=words):
             use()

@@ -40,7 +40,8 @@ def create_task(settings: AsrSettings, reporter: Reporter) -> Task:
 
 
 def load_predictor(folder: Path, settings: AsrSettings, reporter: Reporter) -> Predictor:
-    match family_of(settings, reporter):
+    # A model in one file is an export, and only CTC is exported so.
+    match family_of(settings, reporter, "ctc" if folder.is_file() else None):
         case "ctc":
             from surefit.tasks.speech_to_text.ctc_predictor import CtcPredictor
 
@@ -55,12 +56,10 @@ def load_predictor(folder: Path, settings: AsrSettings, reporter: Reporter) -> P
             return Seq2SeqPredictor(folder, settings, reporter)
 
 
-def family_of(settings: AsrSettings, reporter: Reporter) -> Family:
+def family_of(settings: AsrSettings, reporter: Reporter, model_type: str | None = None) -> Family:
     name, translating = settings.model.name or "tiny", settings.task == "st"
     if settings.decode.translator:
         return "cascade"
-    if name.lower().endswith(".onnx"):
-        return "ctc"
     if name in SIZES:
         return "ctc" if name == "tiny" and not translating else "transformer"
     if name.replace("_", "-").startswith("speech-transformer") and "/" not in name:
@@ -68,7 +67,7 @@ def family_of(settings: AsrSettings, reporter: Reporter) -> Family:
         raise refuse("model-not-found", name, "there is no such size, and no such folder", fix)
     try:
         with without_weights():
-            model_type = read_config(locate_model(name, reporter)).get("model_type")
+            model_type = model_type or read_config(locate_model(name, reporter)).get("model_type")
     except SurefitError:
         # Either will meet the same trouble, but only after it has checked the data too.
         return "transformer" if translating else "ctc"
