@@ -60,11 +60,15 @@ def time_mask(frames: int, share: float, rng: np.random.Generator) -> NDArray[np
     return mask
 
 
+def at_another_speed(samples: Samples, rate: int, most: float, rng: np.random.Generator) -> Samples:
+    return resample(samples, rate * (1 + rng.uniform(-most, most)), rate)
+
+
 def distort(samples: Samples, rate: int, recorded_rate: int, rng: np.random.Generator) -> Samples:
     """As from another speaker, microphone and room, and cut by another hand."""
     trims, colours, adds_noise = rng.random(3) < _EACH_DISTORTION
     samples = _trimmed(samples, rate, rng.uniform(*_TRIM_DB)) if trims else samples
-    samples = resample(samples, rate * (1 + rng.uniform(-_PACE, _PACE)), rate)
+    samples = at_another_speed(samples, rate, _PACE, rng)
     size = 1 << (len(samples) - 1).bit_length()
     spectrum, hertz = np.fft.rfft(samples, size), np.fft.rfftfreq(size, 1 / rate)
     if colours:

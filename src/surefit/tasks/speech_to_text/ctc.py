@@ -14,7 +14,6 @@ from surefit.core.problems import refuse, warning
 from surefit.core.textfile import reading
 from surefit.data.corpus import Ids
 from surefit.data.speech import SpeechCorpus, check_pace
-from surefit.media.audio import resample
 from surefit.models import EXAMPLE_LOSSES, Batch, LossSums
 from surefit.models.ctc import CTC_MODEL_TYPES, TINY
 from surefit.models.ctc.footprint import ctc_footprint, trained_beside_lora
@@ -34,7 +33,7 @@ from surefit.models.lora import add_lora
 from surefit.models.pretrained import outline_of, rescale_dropout
 from surefit.models.published_sizes import published_models
 from surefit.task import Calibration, TrainDefaults
-from surefit.tasks.speech_to_text.augment import distort, time_mask
+from surefit.tasks.speech_to_text.augment import at_another_speed, distort, time_mask
 from surefit.tasks.speech_to_text.language_model import CtcDecoder, is_arpa
 from surefit.tasks.speech_to_text.lm_tuning import fit_language_model
 from surefit.tasks.speech_to_text.predictor import UTTERANCE_SECONDS
@@ -151,20 +150,16 @@ class CtcTask(SpeechTrainTask[Example]):
         self._decoder = CtcDecoder(recogniser)
 
     def prepare(self, corpus: SpeechCorpus) -> None:
-        transcripts, longest = survey(corpus, self.settings, self.reporter), self.settings.data.max_seconds
+        transcripts = survey(corpus, self.settings, self.reporter)
         seconds, needed = corpus.sizes, transcripts.frames_needed
         frames = self._network.frames(np.rint(np.nan_to_num(seconds.astype(np.float64)) * self._network.rate))
-        for row in np.flatnonzero((frames < needed) | (needed == 0) | (seconds > longest)).tolist():
+        self._reject_empty_texts(corpus, needed)
+        self._reject_long_clips(corpus)
+        for row in np.flatnonzero(frames < needed).tolist():
             if row in corpus.faults:
                 continue
             clip = f"{corpus.clip(row).path.name} ({seconds[row]:.2f} s)"
-            if not needed[row]:
-                cause = "the transcript is empty once punctuation is removed"
-                corpus.reject(row, "transcript-empty", cause, "Write what is said, or remove the row.")
-            elif seconds[row] > longest:
-                fix = f"{corpus.how_to_cut(row)} Or raise data.max_seconds."
-                corpus.reject(row, "audio-too-long", f"{clip} is longer than {longest:g} s", fix)
-            elif not frames[row]:
+            if not frames[row]:
                 cause = f"{clip} is too short for the model to hear"
                 corpus.reject(row, "audio-too-short", cause, _CHECK_THE_PAIR)
             else:
@@ -210,11 +205,7 @@ class CtcTask(SpeechTrainTask[Example]):
             raise refuse("ctc-input-too-short", corpus.where(example), cause, _CHECK_THE_PAIR)
         if not (training and data.augment):
             return Example(network.prepare_input(samples), labels, None)
-        changed = samples
-        if data.speed:
-            changed = resample(
-                samples, network.rate * (1 + rng.uniform(-data.speed, data.speed)), network.rate
-            )
+        changed = at_another_speed(samples, network.rate, data.speed, rng) if data.speed else samples
         if self._distorted and rng.random() < self._distorted:
             changed = distort(changed, network.rate, int(corpus.rates[example]), rng)
         changed = changed if network.frames(len(changed)) >= needed else samples

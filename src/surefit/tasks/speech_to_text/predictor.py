@@ -289,11 +289,8 @@ class SpeechPredictor(Predictor[AsrSettings]):
         """Times are the whole recording's, also for a span of it. With `formats`, the stem is settled."""
         if not outputs or not (wanted := self.settings.decode.formats if formats is None else formats):
             return {}
-        tier = "translation" if self.settings.task == "st" else "transcript"
-        stem, moved = (
-            outputs.stem_for(stem) if formats is None else stem,
-            [each.later_by(offset) for each in utterances],
-        )
+        stem = outputs.stem_for(stem) if formats is None else stem
+        moved, tier = [each.later_by(offset) for each in utterances], self.settings.column
         files = list(map(str, write_transcript(outputs, stem, wanted, moved, offset + seconds, media, tier)))
         subtitles = [file for file in files if file.endswith((".srt", ".vtt"))]
         return {"files": files} | ({"subtitles": subtitles} if subtitles else {})

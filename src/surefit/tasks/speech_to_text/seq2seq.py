@@ -18,7 +18,6 @@ from surefit.core.units import counted
 from surefit.data.speech import Clip, SpeechCorpus, check_pace
 from surefit.decoding import Search
 from surefit.decoding.steps import TreeSteps
-from surefit.media.audio import resample
 from surefit.models import Batch, LossSums
 from surefit.models.pretrained import has_dropout
 from surefit.models.seq2seq.length_stats import LengthStats
@@ -27,6 +26,7 @@ from surefit.models.seq2seq.speech import Features, SpeechSeq2Seq
 from surefit.models.whisper.network import Places
 from surefit.task import Truncated
 from surefit.tasks.seq2seq_settings import unused_by_search
+from surefit.tasks.speech_to_text.augment import at_another_speed
 from surefit.tasks.speech_to_text.feature_cache import FeatureCache
 from surefit.tasks.speech_to_text.prompts import (
     open_seq2seq,
@@ -148,20 +148,12 @@ class SpeechSeq2SeqTask(SpeechTrainTask[Example], Generic[ModelT]):
 
     def _reject_unusable(self, corpus: SpeechCorpus, tokens: NDArray[np.int32]) -> None:
         """`tokens` counts each row's text."""
-        most, window = self.seq2seq.room - 1, self.seq2seq.window
-        seconds, longest = corpus.sizes, min(self.settings.data.max_seconds, window)
-        for row in np.flatnonzero((tokens == 0) | (tokens > most) | (seconds > longest)).tolist():
-            if seconds[row] > longest:
-                clip = f"{corpus.clip(row).path.name} ({seconds[row]:.2f} s)"
-                fix = corpus.how_to_cut(row) + ("" if longest == window else " Or raise data.max_seconds.")
-                whose = ", the most that this model hears at once" if longest == window else ""
-                corpus.reject(row, "audio-too-long", f"{clip} is longer than {longest:g} s{whose}", fix)
-            elif tokens[row]:
-                cause = f"the {self.column} has {tokens[row]:,} tokens, and the model's limit is {most:,}"
-                corpus.reject(row, "target-too-long", cause, corpus.how_to_cut(row))
-            else:
-                cause = "the transcript is empty once punctuation is removed"
-                corpus.reject(row, "transcript-empty", cause, "Write what is said, or remove the row.")
+        self._reject_long_clips(corpus)
+        self._reject_empty_texts(corpus, tokens)
+        most = self.seq2seq.room - 1
+        for row in np.flatnonzero(tokens > most).tolist():
+            cause = f"the {self.column} has {tokens[row]:,} tokens, and the model's limit is {most:,}"
+            corpus.reject(row, "target-too-long", cause, corpus.how_to_cut(row))
 
     def load_example(
         self, corpus: SpeechCorpus, example: int, rng: np.random.Generator, training: bool
@@ -173,7 +165,7 @@ class SpeechSeq2SeqTask(SpeechTrainTask[Example], Generic[ModelT]):
 
         if training and data.augment and data.speed:
             samples = corpus.audio(example, self.rate)
-            changed = resample(samples, self.rate * (1 + rng.uniform(-data.speed, data.speed)), self.rate)
+            changed = at_another_speed(samples, self.rate, data.speed, rng)
             features = model.log_mel(changed if len(changed) <= model.window * self.rate else samples)
         else:
             features = self._features.get(int(corpus.contents[example]), plain) if training else plain()

@@ -131,6 +131,11 @@ class AsrSettings(Settings):
     def language(self) -> str | None:
         return next(iter(self.data.langs), None)
 
+    @property
+    def column(self) -> str:
+        """What the model writes, as a table's column and an ELAN file's tier call it."""
+        return "translation" if self.task == "st" else "transcript"
+
     def normalise(self, transcript: str) -> str:
         text = self.text
         return normalise(transcript, text.lowercase, text.punctuation, text.keep, self.language)

@@ -73,7 +73,6 @@ class SpeechSuggester(Suggester[SpeechPredictor, SpeechCorpus]):
         for pick in sorted(picks, key=lambda pick: pick.part["start"]):
             by_recording[Path(pick.input)].append(pick.draft._replace(words=[]))
         settings, files = self.predictor.settings, list[Path]()
-        tier = "translation" if settings.task == "st" else "transcript"
         for path, said in by_recording.items():
             files += write_transcript(
                 folder,
@@ -82,6 +81,6 @@ class SpeechSuggester(Suggester[SpeechPredictor, SpeechCorpus]):
                 said,
                 said[-1].end,
                 path,
-                tier,
+                settings.column,
             )
         return files

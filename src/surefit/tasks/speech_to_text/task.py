@@ -7,6 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from surefit.core.cache import SPARE_DISK, cache_root, has_spare_disk
 from surefit.core.problems import SurefitError
 from surefit.core.units import show_bytes
@@ -41,11 +44,21 @@ class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
 
     @property
     def column(self) -> str:
-        return "translation" if self.translating else "transcript"
+        return self.settings.column
 
     def transcript(self, clip: Clip) -> str:
         """Normalised, as the `text.*` settings ask."""
         return self.settings.normalise(clip.transcript)
+
+    def _labels(self, corpus: SpeechCorpus, ids: Sequence[int]) -> list[str]:
+        return [getattr(corpus.clip(id), self.column) for id in ids]
+
+    def _normalised(self, texts: Sequence[str]) -> list[str]:
+        return list(map(self.settings.normalise, texts))
+
+    def _written_code(self, corpus: SpeechCorpus) -> str | None:
+        written = languages_of(self.settings, corpus.langs).written
+        return written.code if written else None
 
     def read(self, source: Path, split: Split) -> SpeechCorpus:
         corpus = self._reader.read(source, split)
@@ -71,31 +84,27 @@ class SpeechTask(Task[AsrSettings, SpeechCorpus, ExampleT]):
             audio = {"path": str(clip.path), "offset": clip.offset, "seconds": clip.duration}
             return {"where": corpus.where(ids[n]), "audio": audio}
 
-        truths = [getattr(corpus.clip(id), self.column) for id in ids]
-        said, heard = ([self.settings.normalise(text) for text in texts] for texts in (truths, outputs))
+        truths = self._labels(corpus, ids)
+        said, heard = self._normalised(truths), self._normalised(outputs)
         errors = error_rates(said, heard)
         if not self.translating:
             return text_scores(errors, said, heard, locate)
-        written = languages_of(self.settings, corpus.langs).written
-        scores, signatures = translation_scores(truths, outputs, written.code if written else None)
+        scores, signatures = translation_scores(truths, outputs, self._written_code(corpus))
         return text_scores(scores | errors, truths, outputs, locate, {"signatures": signatures})
 
     def breakdown(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> Breakdown:
-        truths = [getattr(corpus.clip(id), self.column) for id in ids]
-        tallies = error_tallies(
-            *([self.settings.normalise(text) for text in texts] for texts in (truths, outputs))
-        )
+        truths = self._labels(corpus, ids)
+        tallies = error_tallies(self._normalised(truths), self._normalised(outputs))
         if self.translating:
-            written = languages_of(self.settings, corpus.langs).written
-            translated = translation_tallies(truths, outputs, written.code if written else None)
+            translated = translation_tallies(truths, outputs, self._written_code(corpus))
             tallies = {"chrf": translated["chrf"]} | translated | tallies
         return Breakdown(
             [clip_row(corpus, *each) for each in zip(ids, truths, outputs, strict=True)], tallies
         )
 
     def doubts(self, corpus: SpeechCorpus, ids: Sequence[int], outputs: Sequence[Any]) -> list[Doubt]:
-        labels = [self.settings.normalise(getattr(corpus.clip(id), self.column)) for id in ids]
-        heard, seconds = list(map(self.settings.normalise, outputs)), corpus.true_sizes[list(ids)].tolist()
+        labels, heard = self._normalised(self._labels(corpus, ids)), self._normalised(outputs)
+        seconds = corpus.true_sizes[list(ids)].tolist()
         return TextDoubts(list(map(corpus.where, ids)), labels, heard, seconds, self.column).find()
 
     def unused_keys(self) -> dict[str, str]:
@@ -119,6 +128,19 @@ class SpeechTrainTask(SpeechTask[ExampleT], TrainTask[AsrSettings, SpeechCorpus,
 
     def own_validation(self, source: Path) -> SpeechCorpus | None:
         return self._reader.own_validation(source)
+
+    def _reject_long_clips(self, corpus: SpeechCorpus) -> None:
+        longest = min(self.settings.data.max_seconds, self.window)
+        whose = ", the most that this model hears at once" if longest == self.window else ""
+        for row in np.flatnonzero(corpus.sizes > longest).tolist():
+            cause = f"{corpus.clip(row).path.name} ({corpus.sizes[row]:.2f} s) is longer than {longest:g} s"
+            fix = corpus.how_to_cut(row) + ("" if whose else " Or raise data.max_seconds.")
+            corpus.reject(row, "audio-too-long", cause + whose, fix)
+
+    def _reject_empty_texts(self, corpus: SpeechCorpus, lengths: NDArray[np.int32]) -> None:
+        for row in np.flatnonzero(lengths == 0).tolist():
+            cause = "the transcript is empty once punctuation is removed"
+            corpus.reject(row, "transcript-empty", cause, "Write what is said, or remove the row.")
 
     def will_train_on(self, corpus: SpeechCorpus, ids: Ids) -> None:
         """A model of song or of whistled speech would write nothing behind a detector of speech."""
