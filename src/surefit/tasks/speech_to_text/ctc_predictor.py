@@ -1,12 +1,11 @@
-"""Using a CTC model: on utterances, and as a graph for `export`."""
+"""Using a CTC model on utterances."""
 
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-import torch
 
 from surefit.core.exports import Export
 from surefit.core.model_folder import read_card
@@ -16,6 +15,7 @@ from surefit.media.subtitles import Timed, padded, word_groups
 from surefit.models.ctc.loading import open_recogniser
 from surefit.models.ctc.model import CtcModel
 from surefit.predictor import Graph
+from surefit.tasks.speech_to_text.ctc_graph import ctc_graph
 from surefit.tasks.speech_to_text.language_model import CtcDecoder, Scores, Speller
 from surefit.tasks.speech_to_text.predictor import ONE_LANGUAGE, UTTERANCE_SECONDS, SpeechPredictor
 from surefit.tasks.speech_to_text.settings import UNUSED_BY_CTC
@@ -27,22 +27,6 @@ if TYPE_CHECKING:
 _LONGEST_CLIP, _CONTEXT = 30.0, 20.0
 _MARGIN = 0.4
 """Seconds around the words, since CTC writes each letter at one instant of its sound."""
-_EXAMPLES = ((2, 1.5), (1, 0.7), (1, 4.3))
-"""Clips in a batch, and their seconds."""
-_VARIANCE_FLOOR = 1e-7
-"""As in transformers' feature extractor."""
-
-
-class Logits(torch.nn.Module):
-    def __init__(self, model: Any, normalises: bool) -> None:
-        super().__init__()
-        self.model, self._normalises = model, normalises
-
-    def forward(self, values: torch.Tensor) -> torch.Tensor:
-        if self._normalises:
-            values = values - values.mean(dim=1, keepdim=True)
-            values = values / (values.square().mean(dim=1, keepdim=True) + _VARIANCE_FLOOR).sqrt()
-        return self.model(values).logits
 
 
 class CtcPredictor(SpeechPredictor):
@@ -111,31 +95,8 @@ class CtcPredictor(SpeechPredictor):
             yield Utterance(text, start, end, phrase, confidence).later_by(segment.start)
 
     def graph(self) -> Graph:
-        network, rng = cast(CtcModel, self.network), np.random.default_rng(0)
-        network.model.set_attn_implementation("eager")  # The conformers' fused attention does not convert.
         if kept := self._decoder.kept_in:
             self.reporter.note(
                 f"The language model is not in the export. To predict with both, give decode.lm={kept}"
             )
-
-        def example(clips: int, seconds: float) -> tuple[torch.Tensor]:
-            sounds = rng.normal(0, 0.1, (clips, round(seconds * network.rate))).astype(np.float32)
-            if network.reads_waveform:
-                return (torch.from_numpy(sounds),)
-            return (torch.stack([network.prepare_input(sound).values for sound in sounds]),)
-
-        name, length = ("audio", "samples") if network.reads_waveform else ("features", "frames")
-        return Graph(
-            Logits(network.model, network.reads_waveform and network.extractor.do_normalize),
-            {name: {0: "batch", 1: length}},
-            ["logits"],
-            [example(*shape) for shape in _EXAMPLES],
-            {
-                "sample_rate": network.rate,
-                "spellings": self._spellings,
-                "frame_seconds": network.frame_seconds,
-                "fewest_samples": int(np.searchsorted(network.frames(np.arange(network.rate)), 1)),
-                "features": network.features,
-                "learnt_on_clips": self._learnt_on_clips,
-            },
-        )
+        return ctc_graph(cast(CtcModel, self.network), self._spellings, self._learnt_on_clips)

@@ -1,17 +1,14 @@
-"""Turning recordings into text with any speech model: finding utterances, and hearing them in batches."""
+"""Turning recordings into text with any speech model: from the inputs to utterances, results and files."""
 
 import io
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
 
 from surefit.core.outputs import OutputFolder
-from surefit.core.prefetch import ahead
-from surefit.core.problems import Problem, SurefitError, refuse, warning
+from surefit.core.problems import SurefitError, refuse, warning
 from surefit.core.resolve import unused_settings
 from surefit.core.units import counted
 from surefit.data.speech import Recording, recordings
@@ -27,6 +24,7 @@ from surefit.media.audio import Samples, stream_audio
 from surefit.media.decoders import open_decoder
 from surefit.media.in_memory import stream_sound
 from surefit.predictor import InMemory, Predictor, Request, Result
+from surefit.tasks.speech_to_text.jobs import Job, heard_in_batches
 from surefit.tasks.speech_to_text.settings import AsrSettings
 from surefit.tasks.speech_to_text.transcript_files import write_filled, write_transcript
 from surefit.tasks.speech_to_text.utterance import Utterance, joined, transcript_json
@@ -34,19 +32,7 @@ from surefit.tasks.speech_to_text.utterance import Utterance, joined, transcript
 ONE_LANGUAGE = {"data.langs": "this model is not told the language"}
 UTTERANCE_SECONDS = 10.0
 _LOOPS_NAMED = 10
-_SEGMENTS_AHEAD, _OPENING_SECONDS = 4, 30
-
-
-@dataclass
-class _Job:
-    """A recording, or one empty annotation of it, on its way through the model."""
-
-    segments: Iterable[Segment]
-    language: str = ""
-    utterances: list[Utterance] = field(default_factory=list)
-    seconds: float = 0.0
-    has_segments: bool = False
-    problem: Problem | None = None
+_OPENING_SECONDS = 30
 
 
 class SpeechPredictor(Predictor[AsrSettings]):
@@ -78,7 +64,7 @@ class SpeechPredictor(Predictor[AsrSettings]):
 
     def transcribe(self, blocks: Iterable[Samples], language: str = "") -> Result:
         """The `text` of a recording of any length, its `segments`, and its `words` unless it translates."""
-        [job] = self._heard([_Job(self._cut(blocks), language)])
+        [job] = self._heard([Job(self._cut(blocks), language)])
         if job.problem:
             raise SurefitError(job.problem)
         return self.result_of(job.utterances)
@@ -111,9 +97,9 @@ class SpeechPredictor(Predictor[AsrSettings]):
 
     def _jobs(
         self, inputs: Sequence[tuple[int, Recording | InMemory]], named: Sequence[Recording], count: int
-    ) -> Iterator[_Job]:
+    ) -> Iterator[Job]:
         for (number, given), recording in zip(inputs, named, strict=True):
-            job = _Job((), recording.language)
+            job = Job((), recording.language)
             job.segments = self._cut(self._blocks(given, str(recording.path), f"{number} of {count}", job))
             yield job
 
@@ -162,7 +148,7 @@ class SpeechPredictor(Predictor[AsrSettings]):
             return self.failed(str(path), error.problems[0])
         self.reporter.phase(f"filling {path.name}", len(blanks.annotations))
         opening, utterances = self._opening_of(blanks) if self.needs_opening else None, {}
-        jobs = self._heard(_Job(self._inside(blanks, each, opening)) for each in blanks.annotations)
+        jobs = self._heard(Job(self._inside(blanks, each, opening)) for each in blanks.annotations)
         for blank, job in zip(blanks.annotations, jobs, strict=True):
             self.reporter.advance()
             if job.problem:
@@ -190,8 +176,8 @@ class SpeechPredictor(Predictor[AsrSettings]):
         return result | written | {"files": [str(copy), *written.get("files", ())]}
 
     def _opening_of(self, blanks: Blanks) -> Samples | None:
-        jobs = (_Job(self._inside(blanks, each, None)) for each in blanks.annotations)
-        parts = (segment._replace(is_part=True) for job in jobs for segment in _noting_failure(job))
+        jobs = (Job(self._inside(blanks, each, None)) for each in blanks.annotations)
+        parts = (segment._replace(is_part=True) for job in jobs for segment in job.readable_segments())
         return next((each.opening for each in with_opening(parts, _OPENING_SECONDS * self.rate)), None)
 
     def _inside(self, blanks: Blanks, blank: Annotation, opening: Samples | None) -> Iterator[Segment]:
@@ -215,38 +201,10 @@ class SpeechPredictor(Predictor[AsrSettings]):
             return with_opening(segments, _OPENING_SECONDS * self.rate)
         return end_to_end(segments, self.context_seconds * self.rate) if self.context_seconds else segments
 
-    def _heard(self, jobs: Iterable[_Job]) -> Iterator[_Job]:
-        """In order. A batch may hold the segments of several jobs. A thread reads and cuts the next ones."""
-        waiting: deque[_Job] = deque()
-        batch: list[tuple[_Job, Segment]] = []
+    def _heard(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        return heard_in_batches(jobs, self.hear, self.segments_at_once * self.batch_scale)
 
-        def hear() -> None:
-            found = (
-                self.hear([segment for _, segment in batch], [job.language for job, _ in batch])
-                if batch
-                else []
-            )
-            for (job, _), utterances in zip(batch, found, strict=True):
-                job.utterances += utterances
-            batch.clear()
-
-        size = self.segments_at_once * self.batch_scale
-        pieces = ((job, segment) for job in jobs for segment in chain(_noting_failure(job), [None]))
-        with ahead(pieces, max(size, _SEGMENTS_AHEAD)) as ready:
-            for job, segment in ready:
-                if segment:
-                    batch.append((job, segment))
-                    job.has_segments = True
-                    if len(batch) >= size:
-                        hear()
-                else:
-                    waiting.append(job)
-                while waiting and not (batch and batch[0][0] is waiting[0]):
-                    yield waiting.popleft()
-        hear()
-        yield from waiting
-
-    def _blocks(self, given: Recording | InMemory, name: str, place: str, job: _Job) -> Iterator[Samples]:
+    def _blocks(self, given: Recording | InMemory, name: str, place: str, job: Job) -> Iterator[Samples]:
         verb, report = "translating" if self.settings.task == "st" else "transcribing", self.reporter.problem
         if isinstance(given, InMemory):
             if given.rate is None and not isinstance(given.content, bytes | io.IOBase):
@@ -298,10 +256,3 @@ class SpeechPredictor(Predictor[AsrSettings]):
 
 def _is_annotated(given: Recording | InMemory) -> bool:
     return isinstance(given, Recording) and is_annotation_file(given.path)
-
-
-def _noting_failure(job: _Job) -> Iterator[Segment]:
-    try:
-        yield from job.segments
-    except SurefitError as error:
-        job.problem = error.problems[0]
