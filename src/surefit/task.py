@@ -235,6 +235,8 @@ class TrainTask(Task[SettingsT, CorpusT, ExampleT]):
     """Of the last training pass, if its loss tells them."""
     step = 0
     """Set by the engine: the update that is being made. It is 0 in the dry run."""
+    blank_steps = 1000
+    """For so many updates, or half of a shorter run, it is no fault if the model writes nothing."""
     blank_output_id = "output-blank"
     """The problem that is named if the model goes on writing nothing."""
 

@@ -12,8 +12,6 @@ from surefit.engine.checkpoint.best import BestModel, Record
 from surefit.engine.context import TrainContext
 
 _MOSTLY_EMPTY = 0.95
-# A new CTC output layer writes nothing for its first few hundred updates, and that is no fault.
-_STEPS_TO_LEAVE_THE_BLANK = 1000
 _WORSE_EVALUATIONS = 2
 _CLEAR_CHANGE = 0.05
 _WINDOW_STEPS, _WINDOW_SECONDS, _WAITING_SHARE = 20, 5.0, 0.3
@@ -67,7 +65,7 @@ class HealthMonitor:
             is_learning = len(self._recent) == WINDOW and fmean(self._recent) < self._start
             if last is not None and share_done >= 1 and not is_learning:
                 self._check_divergence(step, "validation loss", [last])
-        is_late = step >= _STEPS_TO_LEAVE_THE_BLANK or share_done >= 0.5
+        is_late = step >= self._context.task.blank_steps or share_done >= 0.5
         if empty >= _MOSTLY_EMPTY and is_late and "loss-diverged" not in self._named:
             cause = f"the output is still blank for {empty:.0%} of the validation examples"
             fix = (
