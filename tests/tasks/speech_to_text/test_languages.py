@@ -36,7 +36,7 @@ def test_another_language_than_the_trained_one_wins_over_a_borrowed_token(
     whisper, mustc, tmp_path, trained_with, token, asked, expected
 ):
     folder = saved(built("asr", whisper, mustc, data__langs="es"), tmp_path / "model")
-    card = {"task": "asr", "settings": {"data.langs": [trained_with], "model.language": token}}
+    card = {"format": 1, "task": "asr", "settings": {"data.langs": [trained_with], "model.language": token}}
     (folder / "surefit.json").write_text(json.dumps(card), encoding="utf-8")
 
     def language(**settings):
