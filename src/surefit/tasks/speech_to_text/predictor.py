@@ -1,17 +1,14 @@
-"""Turning recordings into text with any speech model: finding utterances, and hearing them in batches."""
+"""Turning recordings into text with any speech model: from the inputs to utterances, results and files."""
 
 import io
 from abc import abstractmethod
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import Any, cast
 
 from surefit.core.outputs import OutputFolder
-from surefit.core.prefetch import ahead
-from surefit.core.problems import Problem, SurefitError, refuse, warning
+from surefit.core.problems import SurefitError, refuse, warning
 from surefit.core.resolve import unused_settings
 from surefit.core.units import counted
 from surefit.data.speech import Recording, recordings
@@ -22,10 +19,12 @@ from surefit.decoding import truncation
 from surefit.decoding.segments import Segment, end_to_end, split_at_pauses, with_opening
 from surefit.decoding.utterances import find_utterances
 from surefit.decoding.voice_activity import has_speech
+from surefit.media.annotations import Annotation
 from surefit.media.audio import Samples, stream_audio
 from surefit.media.decoders import open_decoder
 from surefit.media.in_memory import stream_sound
 from surefit.predictor import InMemory, Predictor, Request, Result
+from surefit.tasks.speech_to_text.jobs import Job, heard_in_batches
 from surefit.tasks.speech_to_text.settings import AsrSettings
 from surefit.tasks.speech_to_text.transcript_files import write_filled, write_transcript
 from surefit.tasks.speech_to_text.utterance import Utterance, joined, transcript_json
@@ -33,19 +32,7 @@ from surefit.tasks.speech_to_text.utterance import Utterance, joined, transcript
 ONE_LANGUAGE = {"data.langs": "this model is not told the language"}
 UTTERANCE_SECONDS = 10.0
 _LOOPS_NAMED = 10
-_SEGMENTS_AHEAD, _OPENING_SECONDS = 4, 30
-
-
-@dataclass
-class _Job:
-    """A recording, or one empty annotation of it, on its way through the model."""
-
-    segments: Iterable[Segment]
-    language: str = ""
-    utterances: list[Utterance] = field(default_factory=list)
-    seconds: float = 0.0
-    has_segments: bool = False
-    problem: Problem | None = None
+_OPENING_SECONDS = 30
 
 
 class SpeechPredictor(Predictor[AsrSettings]):
@@ -58,6 +45,11 @@ class SpeechPredictor(Predictor[AsrSettings]):
     def context_seconds(self) -> float:
         """Up to this length, `hear` is given a recording's utterances end to end."""
         return 0
+
+    @property
+    def needs_opening(self) -> bool:
+        """Whether `hear` is given, with each part of a recording, the first speech of that recording."""
+        return False
 
     @abstractmethod
     def segment_lengths(self) -> tuple[float, float]:
@@ -72,7 +64,7 @@ class SpeechPredictor(Predictor[AsrSettings]):
 
     def transcribe(self, blocks: Iterable[Samples], language: str = "") -> Result:
         """The `text` of a recording of any length, its `segments`, and its `words` unless it translates."""
-        [job] = self._heard([_Job(self._cut(blocks), language)])
+        [job] = self._heard([Job(self._cut(blocks), language)])
         if job.problem:
             raise SurefitError(job.problem)
         return self.result_of(job.utterances)
@@ -105,9 +97,9 @@ class SpeechPredictor(Predictor[AsrSettings]):
 
     def _jobs(
         self, inputs: Sequence[tuple[int, Recording | InMemory]], named: Sequence[Recording], count: int
-    ) -> Iterator[_Job]:
+    ) -> Iterator[Job]:
         for (number, given), recording in zip(inputs, named, strict=True):
-            job = _Job((), recording.language)
+            job = Job((), recording.language)
             job.segments = self._cut(self._blocks(given, str(recording.path), f"{number} of {count}", job))
             yield job
 
@@ -155,10 +147,8 @@ class SpeechPredictor(Predictor[AsrSettings]):
         except SurefitError as error:
             return self.failed(str(path), error.problems[0])
         self.reporter.phase(f"filling {path.name}", len(blanks.annotations))
-        jobs, utterances = (
-            self._heard(_Job(self._inside(blanks, *each[1:3])) for each in blanks.annotations),
-            {},
-        )
+        opening, utterances = self._opening_of(blanks) if self.needs_opening else None, {}
+        jobs = self._heard(Job(self._inside(blanks, each, opening)) for each in blanks.annotations)
         for blank, job in zip(blanks.annotations, jobs, strict=True):
             self.reporter.advance()
             if job.problem:
@@ -185,16 +175,21 @@ class SpeechPredictor(Predictor[AsrSettings]):
         written = self._write(outputs, copy.stem, said, 0, 0, blanks.media.path, others)
         return result | written | {"files": [str(copy), *written.get("files", ())]}
 
-    def _inside(self, blanks: Blanks, start: float, end: float) -> Iterator[Segment]:
-        blocks = stream_audio(blanks.media.path, self.rate, start + blanks.media.link.origin, end - start)
-        for segment in self._cut(blocks):
+    def _opening_of(self, blanks: Blanks) -> Samples | None:
+        jobs = (Job(self._inside(blanks, each, None)) for each in blanks.annotations)
+        parts = (segment._replace(is_part=True) for job in jobs for segment in job.readable_segments())
+        return next((each.opening for each in with_opening(parts, _OPENING_SECONDS * self.rate)), None)
+
+    def _inside(self, blanks: Blanks, blank: Annotation, opening: Samples | None) -> Iterator[Segment]:
+        start, seconds = blank.start + blanks.media.link.origin, blank.end - blank.start
+        for segment in self._cut(stream_audio(blanks.media.path, self.rate, start, seconds)):
             # In a TextGrid, the pauses are empty intervals too.
             if (
                 not blanks.has_pauses
                 or self.settings.decode.find_speech is False
                 or has_speech(segment.samples, self.rate)
             ):
-                yield segment
+                yield segment._replace(opening=opening)
 
     def _cut(self, blocks: Iterable[Samples]) -> Iterator[Segment]:
         usual, longest = self.segment_lengths()
@@ -202,41 +197,14 @@ class SpeechPredictor(Predictor[AsrSettings]):
             segments = split_at_pauses(blocks, self.rate, usual, longest)
         else:
             segments = find_utterances(blocks, self.rate, usual, longest)
-        segments = with_opening(segments, _OPENING_SECONDS * self.rate)
+        if self.needs_opening:
+            return with_opening(segments, _OPENING_SECONDS * self.rate)
         return end_to_end(segments, self.context_seconds * self.rate) if self.context_seconds else segments
 
-    def _heard(self, jobs: Iterable[_Job]) -> Iterator[_Job]:
-        """In order. A batch may hold the segments of several jobs. A thread reads and cuts the next ones."""
-        waiting: deque[_Job] = deque()
-        batch: list[tuple[_Job, Segment]] = []
+    def _heard(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        return heard_in_batches(jobs, self.hear, self.segments_at_once * self.batch_scale)
 
-        def hear() -> None:
-            found = (
-                self.hear([segment for _, segment in batch], [job.language for job, _ in batch])
-                if batch
-                else []
-            )
-            for (job, _), utterances in zip(batch, found, strict=True):
-                job.utterances += utterances
-            batch.clear()
-
-        size = self.segments_at_once * self.batch_scale
-        pieces = ((job, segment) for job in jobs for segment in chain(_noting_failure(job), [None]))
-        with ahead(pieces, max(size, _SEGMENTS_AHEAD)) as ready:
-            for job, segment in ready:
-                if segment:
-                    batch.append((job, segment))
-                    job.has_segments = True
-                    if len(batch) >= size:
-                        hear()
-                else:
-                    waiting.append(job)
-                while waiting and not (batch and batch[0][0] is waiting[0]):
-                    yield waiting.popleft()
-        hear()
-        yield from waiting
-
-    def _blocks(self, given: Recording | InMemory, name: str, place: str, job: _Job) -> Iterator[Samples]:
+    def _blocks(self, given: Recording | InMemory, name: str, place: str, job: Job) -> Iterator[Samples]:
         verb, report = "translating" if self.settings.task == "st" else "transcribing", self.reporter.problem
         if isinstance(given, InMemory):
             if given.rate is None and not isinstance(given.content, bytes | io.IOBase):
@@ -279,11 +247,8 @@ class SpeechPredictor(Predictor[AsrSettings]):
         """Times are the whole recording's, also for a span of it. With `formats`, the stem is settled."""
         if not outputs or not (wanted := self.settings.decode.formats if formats is None else formats):
             return {}
-        tier = "translation" if self.settings.task == "st" else "transcript"
-        stem, moved = (
-            outputs.stem_for(stem) if formats is None else stem,
-            [each.later_by(offset) for each in utterances],
-        )
+        stem = outputs.stem_for(stem) if formats is None else stem
+        moved, tier = [each.later_by(offset) for each in utterances], self.settings.column
         files = list(map(str, write_transcript(outputs, stem, wanted, moved, offset + seconds, media, tier)))
         subtitles = [file for file in files if file.endswith((".srt", ".vtt"))]
         return {"files": files} | ({"subtitles": subtitles} if subtitles else {})
@@ -291,10 +256,3 @@ class SpeechPredictor(Predictor[AsrSettings]):
 
 def _is_annotated(given: Recording | InMemory) -> bool:
     return isinstance(given, Recording) and is_annotation_file(given.path)
-
-
-def _noting_failure(job: _Job) -> Iterator[Segment]:
-    try:
-        yield from job.segments
-    except SurefitError as error:
-        job.problem = error.problems[0]
