@@ -112,11 +112,38 @@ def test_a_continued_coqui_run_starts_from_its_latest_weights():
 
 def test_what_coqui_has_and_surefit_lacks_is_warned_of():
     sets = [{"formatter": "vctk", "path": "one"}, {"formatter": "ljspeech", "path": "two"}]
-    job = Imported(coqui_config(changes={"model": "vits", "datasets": sets, "grad_clip": [1000, 1000]}))
-    job.statuses(unsupported="model lr grad_clip datasets.0.formatter datasets.1.path")
-    assert {"model-unsupported", "import-incomplete"} <= job.warnings.keys()
-    assert "For VITS, give train --model" in job.warnings["model-unsupported"]["fix"]
+    job = Imported(coqui_config(changes={"datasets": sets}))
+    job.statuses(unsupported="datasets.0.formatter datasets.1.path")
     assert "--train for each" in job.warnings["import-incomplete"]["fix"]
+
+
+VITS = {"model": "vits", "grad_clip": [1000, 1000], "lr_gen": 2e-4, "audio.sample_rate": 16000}
+
+
+@pytest.mark.parametrize("place", ["", "model_args."])
+def test_a_coqui_vits_stays_a_vits_with_its_speakers(place):
+    changes = {**VITS, "use_speaker_embedding": False, f"{place}use_speaker_embedding": True}
+    job = Imported(coqui_config(changes=changes | {"audio.hop_length": 256}))
+    job.has({"model.name": "vits-large", "data.speakers": "column", "audio.rate": 16000, "audio.hop": 256})
+    job.has({"optim.lr": None, "optim.clip": None})
+    job.statuses(carried=f"model {place}use_speaker_embedding", changed="lr lr_gen grad_clip")
+    assert "model-unsupported" not in job.warnings
+
+
+def test_what_a_new_vits_cannot_take_from_coquis_is_named():
+    write("zoo/model_file.pth", "")
+    coqui_config("zoo/config.json", VITS | {"audio.hop_length": 512})
+    job = Imported("python train_tts.py --config_path zoo/config.json --restore_path zoo/model_file.pth")
+    job.has({"model.name": "vits-large", "audio.hop": None})
+    job.statuses(unsupported="--restore_path audio.hop_length")
+    assert "from scratch" in job.warnings["model-unsupported"]["cause"]
+
+
+@pytest.mark.parametrize("model", ["tacotron2", "fast_pitch", "xtts", "hifigan"])
+def test_coquis_other_models_are_refused(model):
+    with pytest.raises(SurefitError, match=rf"model in finetune.json: .*Coqui's {model}"):
+        Imported(coqui_config(changes={"model": model}))
+    assert not Path("surefit.yaml").exists()
 
 
 def test_coqui_json_may_have_comments_but_damage_is_placed():

@@ -8,7 +8,7 @@ from typing import Any
 from surefit.core.problems import refuse
 from surefit.importers import common, old_files
 from surefit.importers.command import Command
-from surefit.importers.job import Job, leaves
+from surefit.importers.job import Job, folded, leaves
 from surefit.importers.places import is_file, is_folder
 
 NAME = "Coqui TTS"
@@ -28,6 +28,9 @@ _FIXED: dict[str, tuple[str, Any]] = {
     "use_phonemes": ("data.phonemes", False),
 }
 _SCHEDULES = {"NoamLR": "inverse_sqrt", "CosineAnnealingLR": "cosine", "ConstantLR": "constant"}
+_VITS_HOP = 256
+_VITS_RECIPE = """lr lr_gen lr_disc grad_clip optimizer lr_scheduler lr_scheduler_gen lr_scheduler_disc
+    scheduler_after_epoch"""
 CHANGED = {
     "use_ddp use_accelerate rank group_id script distributed_backend distributed_url distributed.*": (
         common.LAUNCHING
@@ -46,7 +49,7 @@ CHANGED = {
         "surefit sets the device up for its precision by itself."
     ),
     "optimizer": "surefit trains with AdamW.",
-    "lr_scheduler lr_scheduler_params lr_scheduler_params.* scheduler_after_epoch noam_schedule": (
+    "lr_scheduler lr_scheduler_*params lr_scheduler_*params.* scheduler_after_epoch noam_schedule": (
         "The schedule is fitted to the run, and moves at every update. optim.schedule sets its shape."
     ),
     "characters characters.* num_chars add_blank enable_eos_bos_chars text_cleaner": (
@@ -83,8 +86,9 @@ UNSUPPORTED = {
         "Every clip is drawn once in an epoch."
     ),
     "compute_f0 compute_energy compute_linear_spec f0_cache_path energy_cache_path audio.pitch_fmin "
-    "audio.pitch_fmax style_wav_for_test model_args model_args.* gst gst.* use_gst": "Glow-TTS has none.",
-    "optimizer_params optimizer_params.*": "Only AdamW's betas, eps and weight decay are taken.",
+    "audio.pitch_fmax style_wav_for_test gst gst.* use_gst": "The new job's model has none.",
+    "model_args model_args.* *_loss_alpha": "The model has surefit's shape, losses and way of speaking.",
+    "optimizer_params optimizer_params.*": "Only Glow-TTS's betas, eps and weight decay are taken.",
     "test_sentences_file": "List the sentences in eval.sentences.",
     "use_noise_augment overfit_batch skip_train_epoch seq_len_norm reinit_layers": "surefit has none.",
 }
@@ -122,9 +126,12 @@ read_config = Job.add_all
 
 def convert(job: Job) -> None:
     job.task = "tts"
+    if (family := folded(model := job.text("model", "glow_tts"))) not in ("glowtts", "vits"):
+        cause = f"surefit trains Glow-TTS and VITS, and not Coqui's {model}"
+        fix = "To train one on the same data, set model to vits or glow_tts in a copy of the config."
+        raise refuse("model-unsupported", job.where("model"), cause, fix)
     table = _data(job)
-    is_glow = job.text("model", "glow_tts").lower().replace("-", "_") in ("glow_tts", "glowtts")
-    _audio(job, _model(job, is_glow))
+    _audio(job, None if family == "vits" else _glow_model(job))
     _text(job)
     folder, name = job.text("output_path", "runs"), job.text("run_name", "run")
     common.run_folder(job, "output_path run_name", folder, name)
@@ -145,11 +152,10 @@ def convert(job: Job) -> None:
     if clips := job.count("batch_size"):
         times = {"GPUs": gpus or 1, "accumulation steps": job.count("grad_accum_steps", 1)}
         common.use_batch(job, "batch_size grad_accum_steps", "batch.examples", clips, "clips", times)
-    if is_glow:
-        _optimiser(job, common.updates_in(job, table))
+    if family == "vits":
+        _vits(job)
     else:
-        why = "It was tuned for another model."
-        job.drop("lr grad_clip optimizer lr_scheduler scheduler_after_epoch", why)
+        _optimiser(job, common.updates_in(job, table))
 
 
 def _data(job: Job) -> Path | None:
@@ -180,9 +186,11 @@ def _data(job: Job) -> Path | None:
     if job.has("datasets.1.path datasets.1.meta_file_train"):
         fix = "Give train one --train for each dataset."
         job.warn("import-incomplete", "datasets.1.path", "only the first dataset is carried", fix)
-    many = job.switch("use_speaker_embedding") or job.switch("use_d_vector_file")
+    # VITS may have these among its model_args.
+    embeds = ["use_speaker_embedding", "model_args.use_speaker_embedding"]
+    many = any(job.switch(key) for key in (*embeds, "use_d_vector_file", "model_args.use_d_vector_file"))
     job.values["data.speakers"] = speakers = "column" if many else "one"
-    job.carry("use_speaker_embedding", {"data.speakers": speakers})
+    job.carry(embeds, {"data.speakers": speakers})
     if math.isfinite(samples := job.number("max_audio_len", math.inf)):
         seconds = round(samples / job.count("audio.sample_rate", 22050), 2)
         why = "It was in samples. If over 5% of the clips are longer, raise data.max_skipped."
@@ -190,16 +198,23 @@ def _data(job: Job) -> Path | None:
     return table
 
 
-def _model(job: Job, is_glow: bool) -> dict[str, Any] | None:
+def _vits(job: Job) -> None:
+    job.carry("model", {"model.name": "vits-large"}, "This has Coqui's default shape, which is the paper's.")
+    job.change(_VITS_RECIPE, {}, "The two sides of VITS are trained by surefit's own recipe.")
+    if job.values.get("audio.hop", _VITS_HOP) != _VITS_HOP:
+        del job.values["audio.hop"]
+        job.drop("audio.hop_length", f"The decoder of vits-large makes {_VITS_HOP} samples a frame.")
+    if job.has(key := "continue_path" if job.has("continue_path") else "restore_path"):
+        job.drop(key, "Of Coqui's checkpoints, only Glow-TTS's are read.")
+        cause = "Coqui's VITS checkpoints are not read, so the new job starts from scratch"
+        fix = "That needs hours of speech. With less, give train --model with a Piper or MMS-TTS voice."
+        job.warn("model-unsupported", key, cause, fix)
+
+
+def _glow_model(job: Job) -> dict[str, Any] | None:
     """The settings of the checkpoint that training starts from, if it is here."""
     job.values["model.name"] = "glow-tts"
     key = "continue_path" if job.has("continue_path") else "restore_path"
-    if not is_glow:
-        job.drop(["model", key], "Of Coqui's models, only Glow-TTS is imported.")
-        cause = f"Coqui's {job.text('model')} is not imported, so the new job trains Glow-TTS from scratch"
-        fix = "For VITS, give train --model with a Piper or MMS-TTS voice, or with vits to start anew."
-        job.warn("model-unsupported", "model", cause, fix)
-        return None
     if not job.has(key):
         job.carry("model", {"model.name": "glow-tts"})
         return None

@@ -83,6 +83,14 @@ def test_a_mismatch_is_named(tmp_path, config, model, cause):
     assert cause in refusal(write_checkpoint(tmp_path, config, model)).cause
 
 
+@pytest.mark.parametrize("model", ["vits", "tacotron2", "fast_pitch", "xtts"])
+def test_coquis_other_models_are_not_taken_for_glow_tts(tmp_path, model):
+    path = write_checkpoint(tmp_path, {"model": model})
+    assert "of Coqui's checkpoints only Glow-TTS's are read" in refusal(path).cause
+    with pytest.raises(SurefitError, match=rf"(?s){model}.*model-unsupported|model-unsupported.*{model}"):
+        surefit.load(path)
+
+
 def test_settings_cannot_contradict_a_checkpoint(tmp_path):
     path = write_checkpoint(tmp_path)
     assert "made with 8000" in refusal(path, {"audio.rate": 16000}).cause

@@ -99,11 +99,11 @@ def _read(name: str, language: str | None, reporter: Reporter) -> tuple[Voice, T
         return voice, weights
     if config.get("model") == glow_tts.MODEL_TYPE:
         return convert_checkpoint(config, read_weights(path), (config_path, path), language, reporter)
-    cause = (
-        f"this model's type is {config.get('model_type') or config.get('model')}, not Glow-TTS or "
-        "transformers' VITS"
-    )
-    fix = f"Give one of those, a Piper voice, or one of: {', '.join(BUILT_IN)}."
+    if "model" in config and "model_type" not in config:
+        cause = f"this model's type is {config['model']}, and of Coqui's checkpoints only Glow-TTS's are read"
+    else:
+        cause = f"this model's type is {config.get('model_type')}, not Glow-TTS or transformers' VITS"
+    fix = f"Give a Piper voice, an MMS-TTS voice, Coqui's Glow-TTS, or one of: {', '.join(BUILT_IN)}."
     raise refuse("model-unsupported", config_path, cause, fix)
 
 
