@@ -18,6 +18,7 @@ from surefit.tasks.pose.demo import write_scenes
 from tests.models.ctc.stand_ins import publish
 from tests.support import Here, write_speech
 from tests.tasks.tts import voices
+from tests.tasks.tts.vits_stand_ins import SHALLOW, write_mms
 
 onnxruntime = pytest.importorskip("onnxruntime")
 BRIEFLY = {"model.name": "tiny", "train.steps": 1}
@@ -141,3 +142,28 @@ def test_an_exported_glow_tts_says_what_predict_says(tmp_path):
     np.testing.assert_allclose(theirs, ours, atol=2e-3)
     with pytest.raises(surefit.SurefitError, match="Piper runs only VITS"):
         surefit.export(tmp_path / "model", format="piper", out=tmp_path / "voice.onnx")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["ours", "transformers'"])
+def test_an_exported_vits_says_what_predict_says_without_pipers_config(tmp_path, family):
+    if family == "ours":
+        rows = [{"text": "abcd dcba", "speaker": name} for name in ("ann", "bo")]
+        task, _ = voices.built(voices.write_corpus(tmp_path, rows, 16000), "vits-tiny")
+        voices.shaken(task.model, 0.05)
+        model, asked = voices.saved(task, tmp_path / "model"), {"speaker": "bo"}
+    else:
+        model, asked = write_mms(tmp_path / "model", sizes=SHALLOW), {}
+    settings = {"decode.variation": 0, "decode.rhythm": 0, "decode.speed": 0.5}
+    surefit.export(model, out=(exported := tmp_path / "vits.onnx"), settings=settings)
+    assert not exported.with_name("vits.onnx.json").exists()
+
+    def said(model, settings):
+        [result] = surefit.predict(model, text="Cab bac. Ab", out=tmp_path, settings=settings, **asked)
+        return soundfile.read(result["audio"])[0]
+
+    ours = said(model, settings)
+    assert ours.std() > 1e-3
+    np.testing.assert_allclose(said(exported, {}), ours, atol=2e-3)
+    faster = {"decode.speed": 1}
+    np.testing.assert_allclose(said(exported, faster), said(model, settings | faster), atol=2e-3)
