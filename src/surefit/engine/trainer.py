@@ -9,12 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 import torch
 
 from surefit.core.memory import keep_freed_memory, return_freed_memory
-from surefit.core.problems import Problem, SurefitError
+from surefit.core.problems import Problem, SurefitError, warning
 from surefit.core.units import parse_duration
 from surefit.engine.checkpoint.best import BestModel
 from surefit.engine.checkpoint.calibration import calibrate_model
@@ -23,6 +23,7 @@ from surefit.engine.checkpoint.record import write_record
 from surefit.engine.checkpoint.state import copy_of, load_model_state, split_state, with_weights
 from surefit.engine.context import TrainContext, add_up, per_count
 from surefit.engine.dataloader import BatchSpec, LoadedBatch
+from surefit.engine.device import is_out_of_memory
 from surefit.engine.distributed.batch_norm import BatchNorms
 from surefit.engine.loss_history import LossHistory
 from surefit.engine.monitor import HealthMonitor, SkipCounter
@@ -30,6 +31,8 @@ from surefit.engine.optim import EMA, LRScheduler, Optimizer
 from surefit.engine.passes import Passes
 from surefit.engine.validator import Evaluation, Validator
 from surefit.task import TrainTask
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,8 @@ class Trainer:
     def finish(self) -> Literal["done"]:
         self.ensure_model_saved()
         if self.ranks.is_main:
-            calibrate_model(self.context)
+            fix = "The model works without it. To try just this again, free memory and run the same command."
+            self.if_memory_allows(lambda: calibrate_model(self.context), "calibrating the model", fix)
         return "done"
 
     def train(self) -> bool:
@@ -202,7 +206,7 @@ class Trainer:
             with self.parallel.whole_model():
                 if not (evaluation := self.score()):
                     return False
-                files = self.validator.write_samples(state) if self.ranks.is_main else []
+                files = self.write_samples() if self.ranks.is_main else []
             record = {"step": state.step, "metrics": evaluation.scores.metrics}
             with self.parallel.whole_model_on_main():
                 if self.ranks.is_main:
@@ -243,6 +247,22 @@ class Trainer:
             self.monitor.note_lost(evaluation.lost)
         return_freed_memory()
         return evaluation
+
+    def write_samples(self) -> list[str]:
+        write, fix = self.validator.write_samples, "Nothing to do; training goes on."
+        return self.if_memory_allows(lambda: write(self.state), "making samples", fix) or []
+
+    def if_memory_allows(self, work: Callable[[], T], name: str, fix: str) -> T | None:
+        """For work that a run can do without."""
+        try:
+            return work()
+        except (RuntimeError, MemoryError) as error:
+            if not is_out_of_memory(error):
+                raise
+        self.context.hardware.release_memory()  # Outside the handler, whose traceback holds the tensors.
+        cause = f"memory ran out while {name}, so that is left out"
+        self.reporter.problem(warning(self.context.hardware.oom_id, f"step {self.state.step}", cause, fix))
+        return None
 
     def conclude(self) -> bool:
         state, best, skipped = self.state, self.best, self.skips.in_a_row
