@@ -73,7 +73,9 @@ def test_a_table_is_the_same_however_it_was_saved(tmp_path_factory, points, enco
         ]
 
 
-@pytest.mark.parametrize("title", ["Mouse 3, day 1\n", "Labels,,,,,,\n,,,,,,\n", "sep=,\nLabels\n"])
+@pytest.mark.parametrize(
+    "title", ["Mouse 3, day 1\n", "Labels,,,,,,\n,,,,,,\n", "sep=,\nLabels\n", "Scorer,me\nDay,1\nRig,2\n"]
+)
 @pytest.mark.parametrize("part", ["", "labeled-data/a/CollectedData_me.csv"])
 def test_title_rows_above_a_deeplabcut_table_are_skipped(tmp_path, title, part):
     table = write_deeplabcut(tmp_path, {"a": ["10,20,30,20"]}) / "labeled-data/a/CollectedData_me.csv"
@@ -81,6 +83,33 @@ def test_title_rows_above_a_deeplabcut_table_are_skipped(tmp_path, title, part):
     corpus = read(tmp_path / part)
     assert [each.points.tolist() for each in corpus.objects] == [[[[10, 20, 2], [30, 20, 2]]]]
     assert corpus.where(0) == f"{table}:{len(title.splitlines()) + 4}"
+
+
+@pytest.mark.parametrize("titles", [("notes", "", ""), ("me", "notes", "notes")])
+def test_a_column_of_remarks_is_left_out_and_named(tmp_path, titles):
+    table = write_deeplabcut(tmp_path, {"a": ["10,20,30,20,blurred"]}) / "labeled-data/a/CollectedData_me.csv"
+    header = "".join(f"{row},{title}\n" for row, title in zip(HEADER.split(), titles, strict=True))
+    table.write_text(table.read_text("utf-8").replace(HEADER, header), "utf-8")
+    corpus = read(tmp_path, heard=(heard := []))
+    assert [each.points.tolist() for each in corpus.objects] == [[[[10, 20, 2], [30, 20, 2]]]]
+    assert not corpus.faults and "column 8." in notes(heard)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ("earR,earR", "earR,ear R", "column 6 is 'earR', which has only one of x and y"),
+        ("x,y\n", "x,why\n", "column 6 is 'earR', which has only one of x and y"),
+        ("earL,earL", ",", "column 4 has no body part"),
+        ("x,y,x,y", "a,b,a,b", "no column is an x or a y"),
+        ("coords", "axes", "begins with `coords`"),
+    ],
+)
+def test_the_fault_in_a_deeplabcut_header_is_named(tmp_path, right, wrong, cause):
+    table = write_deeplabcut(tmp_path, {"a": ["10,20,30,20"]}) / "labeled-data/a/CollectedData_me.csv"
+    table.write_text(table.read_text("utf-8").replace(right, wrong), "utf-8")
+    with pytest.raises(SurefitError, match=cause):
+        read(tmp_path)
 
 
 def test_bad_cells_are_named_and_pickles_are_not_opened(tmp_path):

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, dropwhile
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ MOST_INDIVIDUALS = 200
 """In a table that is written. Each has its columns in every row."""
 _LARGEST_TABLE = 2_000_000_000
 _SCORER_ROW = re.compile(r'[,;"\s]*scorer"? *([,;\t]).', re.IGNORECASE)
+_HEADER = ("scorer", "individuals", "bodyparts", "coords")
 _PLACES = ("", "*/", "labeled-data/*/")
 _FORM = "Give a table as DeepLabCut saves it, with the header rows scorer, bodyparts and coords."
 Columns = dict[tuple[str, str], dict[str, int]]
@@ -113,18 +114,17 @@ def _read_table(path: Path, query: Query) -> tuple[list[Frame], list[str]]:
     if not (separator := _separator(path)):
         raise refuse("pose-data-invalid", path, "none of its first rows begins with `scorer`", _FORM)
     rows = dropwhile(lambda row: row[1][0].lower() != "scorer", _rows(path, separator, query))
-    columns = _columns(path, rows)
-    width, nearby = min(min(own.values()) for own in columns.values()), Nearby(path.parent)
-    frames = []
+    columns, places = _columns(path, rows, query)
+    frames, nearby = [], Nearby(path.parent)
     for where, cells in rows:
-        written = "/".join(cells[:width]).replace("\\", "/")
+        written = "/".join(cells[: places.start]).replace("\\", "/")
         if written.isdecimal():
             cause = "its rows are the frames of a video, so these are predictions and not labels"
             raise refuse("pose-data-invalid", where, cause, "Give the project, or a CollectedData table.")
         image = find(written, _folders(path)) or nearby.find(written) or path.parent / written
         frames.append(frame := Frame(image, where, [], video=str(image.parent)))
         try:
-            frame.animals = _animals(cells, columns)
+            frame.animals = _animals(cells, columns, places.stop)
             frame.has_confidences = any("likelihood" in own for own in columns.values())
         except ValueError as error:
             frame.fault = Problem(
@@ -143,22 +143,36 @@ def _rows(path: Path, separator: str, query: Query) -> Iterator[tuple[str, list[
             yield f"{path}:{number}", cells
 
 
-def _columns(path: Path, rows: Iterator[tuple[str, list[str]]]) -> Columns:
-    header: dict[str, dict[int, str]] = {}
-    while "coords" not in header and len(header) < 4 and (row := next(rows, None)):
-        header[row[1][0].lower()] = dict(enumerate(row[1]))
-    columns: Columns = defaultdict(dict)
-    for place, axis in list(header.get("coords", {}).items())[1:]:
-        key = header.get("individuals", {}).get(place, ""), header.get("bodyparts", {}).get(place, "")
-        if axis and columns[key].setdefault(axis.lower(), place) != place:
+def _columns(path: Path, rows: Iterator[tuple[str, list[str]]], query: Query) -> tuple[Columns, range]:
+    """Also the places from the first coordinate to the header's end. Those before it name the image."""
+    header: dict[str, dict[int, str]] = defaultdict(dict)
+    for _, cells in islice(rows, TITLE_ROWS):
+        header[cells[0].lower()] = {place: cell for place, cell in enumerate(cells) if place and cell}
+        if "coords" in header:
+            break
+    else:
+        raise refuse("pose-data-invalid", path, "none of its first rows begins with `coords`", _FORM)
+    found: Columns = defaultdict(dict)
+    for place, axis in header["coords"].items():
+        key = header["individuals"].get(place, ""), header["bodyparts"].get(place, "")
+        if found[key].setdefault(axis.lower(), place) != place:
             raise refuse("pose-data-invalid", path, f"two columns are the {axis} of {key[1]}", _FORM)
-    if not columns or not all(part and {"x", "y"} <= own.keys() for (_, part), own in columns.items()):
-        raise refuse("pose-data-invalid", path, "its header does not give each body part an x and a y", _FORM)
-    return columns
+    if not (columns := {key: own for key, own in found.items() if own.keys() & {"x", "y"}}):
+        raise refuse("pose-data-invalid", path, "no column is an x or a y", _FORM)
+    for (individual, part), own in columns.items():
+        if not part or not own.keys() >= {"x", "y"}:
+            whose = f"{part!r} of {individual!r}" if individual else repr(part)
+            lack = f"is {whose}, which has only one of x and y" if part else "has no body part"
+            raise refuse("pose-data-invalid", path, f"column {min(own.values()) + 1} {lack}", _FORM)
+    used = {place for own in columns.values() for place in own.values()}
+    headed = {place for name in _HEADER for place in header[name] if place >= min(used)}
+    if others := ", ".join(str(place + 1) for place in sorted(headed - used)):
+        query.reporter.note(f"Left out of {path}, as no x or y of a body part: column {others}.")
+    return columns, range(min(used), max(headed) + 1)
 
 
-def _animals(cells: list[str], columns: Columns) -> list[Animal]:
-    if any(cells[1 + max(max(own.values()) for own in columns.values()) :]):
+def _animals(cells: list[str], columns: Columns, width: int) -> list[Animal]:
+    if any(cells[width:]):
         raise ValueError("this row has more cells than the header")
     animals: dict[str, Animal] = {}
     for (individual, part), own in columns.items():
