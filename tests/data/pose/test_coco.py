@@ -49,6 +49,20 @@ def test_each_split_finds_its_own_images_and_its_validation(tmp_path, name, imag
         assert reader().own_validation(source).images == [tmp_path / images.format("val") / "a.png"]
 
 
+@pytest.mark.parametrize("split", ["validation", "dev"])
+@pytest.mark.parametrize(
+    ("name", "images"), [("{}/_annotations.coco.json", "{}"), ("{}.coco.json", "images/{}")]
+)
+def test_a_split_by_another_name_is_scored_and_pointed_out_but_changes_no_run(tmp_path, split, name, images):
+    for each in ("train", split):
+        write_coco(tmp_path, coco_content({}), name.format(each), images.format(each))
+    theirs = [tmp_path / images.format(split) / "a.png"]
+    assert read(tmp_path, "test").images == theirs
+    assert reader(heard := []).own_validation(tmp_path / name.format("train")) is None
+    assert heard[-1]["text"].endswith(f"--valid {tmp_path / name.format(split)}")
+    assert read(tmp_path / name.format(split), "valid").images == theirs
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

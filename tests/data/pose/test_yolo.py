@@ -215,3 +215,14 @@ def test_an_image_that_is_gone_stays_a_row_unless_many_are(tmp_path):
     assert {row: fault.id for row, fault in after.faults.items()} == {1: "image-missing"}
     (tmp_path / "images" / "train" / "2.png").unlink()
     assert (len(read(described)), read(described).faults) == (2, {})
+
+
+@pytest.mark.parametrize(
+    ("train", "valid"), [("train", "dev"), ("training", "validation"), ("training", "val")]
+)
+def test_a_folder_that_looks_like_validation_data_is_pointed_out(tmp_path, train, valid):
+    for split in (train, valid):
+        write_image(tmp_path / "images" / split / "0.png").with_suffix(".txt").write_text(ROW, "utf-8")
+    for source in [tmp_path / "images" / train, tmp_path][: 1 if valid == "val" else 2]:
+        assert reader(heard := []).own_validation(source) is None
+        assert heard[-1]["text"].endswith(f"--valid {tmp_path / 'images' / valid}")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from surefit.core.problems import refuse
@@ -21,6 +22,8 @@ from surefit.data.pose.skeleton import Skeleton
 __all__ = ["Objects", "PoseCorpus", "PoseReader", "Skeleton", "describe_mirror"]
 
 _SPLIT_NAMES = {"train": ("train",), "valid": ("val", "valid"), "test": ("test", "val", "valid")}
+_FURTHER_NAMES = ("validation", "dev", "eval")
+"""Training only points these out: a run that passed one over must resume with the same split."""
 _WHAT_DATA_IS = (
     "Give a DeepLabCut, SLEAP, CVAT, LabelMe or Label Studio project, a data.yaml or a COCO json file."
 )
@@ -35,7 +38,10 @@ class PoseReader:
         """`keypoints` is the count to expect where the data does not state it."""
         if not os.path.exists(source):  # noqa: PTH110
             raise refuse("data-path-missing", source, "there is no such file or folder", _WHAT_DATA_IS)
-        source = _within(source, split) or source
+        found = _within(source, split)
+        if not found and split == "test" and (train := _within(source, "train")):
+            found = _twin(train, _FURTHER_NAMES)
+        source = found or source
         query = Query(split, keypoints, self._encoding, self._unlabelled_is_background, self._reporter)
         for format in FORMATS:
             if listing := format(source, query):
@@ -46,8 +52,11 @@ class PoseReader:
         found = _within(source, "valid") or source
         if found.suffix.lower() in YAML_SUFFIXES:
             return self.read(found, "valid", keypoints) if DataYaml(found).key_for("valid") else None
-        twin = found if found != source else _validation_twin(source)
-        return self.read(twin, "valid", keypoints) if twin else None
+        if twin := (found if found != source else _twin(source, _SPLIT_NAMES["valid"])):
+            return self.read(twin, "valid", keypoints)
+        if likely := _likely_validation(source):
+            self._reporter.note(f"This looks like validation data, but is used so only with --valid {likely}")
+        return None
 
     def _checked(self, listing: Listing, split: str) -> PoseCorpus:
         images = [entry.image for entry in listing.entries]
@@ -86,11 +95,18 @@ def _within(folder: Path, split: str) -> Path | None:
     return next(iter(sorted(folder.glob("[!.]*coco*.json"))), None)
 
 
-def _validation_twin(source: Path) -> Path | None:
-    """What has `val` in place of `train`, in its own name or its folder's."""
-    for name in _SPLIT_NAMES["valid"]:
-        own, parent = (re.sub(r"(?<![a-z])train(?![a-z])", name, p.name) for p in (source, source.parent))
+def _twin(source: Path, names: Sequence[str], train: str = "train") -> Path | None:
+    """What has one of `names` in place of the pattern `train`, in its own name or its folder's."""
+    for name in names:
+        own, parent = (re.sub(rf"(?<![a-z]){train}(?![a-z])", name, p.name) for p in (source, source.parent))
         for twin in (source.parent / own, source.parent.parent / parent / source.name):
             if twin != source and twin.exists():
                 return twin
     return None
+
+
+def _likely_validation(source: Path) -> Path | None:
+    """By the further names that splits go by."""
+    inside = (up / name for name in _FURTHER_NAMES for up in (source / "images", source))
+    twin = _twin(_within(source, "train") or source, _SPLIT_NAMES["valid"] + _FURTHER_NAMES, "train(ing)?")
+    return twin or next(filter(Path.is_dir, inside), None)
