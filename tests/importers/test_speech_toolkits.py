@@ -140,10 +140,11 @@ def test_what_a_new_vits_cannot_take_from_coquis_is_named():
 
 
 @pytest.mark.parametrize("model", ["tacotron2", "fast_pitch", "xtts", "hifigan"])
-def test_coquis_other_models_are_refused(model):
-    with pytest.raises(SurefitError, match=rf"model in finetune.json: .*Coqui's {model}"):
-        Imported(coqui_config(changes={"model": model}))
-    assert not Path("surefit.yaml").exists()
+def test_coquis_other_models_become_glow_tts_with_a_warning(model):
+    job = Imported(coqui_config(changes={"model": model}))
+    job.has({"model.name": "glow-tts", "optim.lr": None})
+    job.statuses(unsupported="model lr")
+    assert f"Coqui's {model} is not imported" in job.warnings["model-unsupported"]["cause"]
 
 
 def test_coqui_json_may_have_comments_but_damage_is_placed():

@@ -126,12 +126,9 @@ read_config = Job.add_all
 
 def convert(job: Job) -> None:
     job.task = "tts"
-    if (family := folded(model := job.text("model", "glow_tts"))) not in ("glowtts", "vits"):
-        cause = f"surefit trains Glow-TTS and VITS, and not Coqui's {model}"
-        fix = "To train one on the same data, set model to vits or glow_tts in a copy of the config."
-        raise refuse("model-unsupported", job.where("model"), cause, fix)
     table = _data(job)
-    _audio(job, None if family == "vits" else _glow_model(job))
+    family = folded(job.text("model", "glow_tts"))
+    _audio(job, _glow_model(job) if family == "glowtts" else None)
     _text(job)
     folder, name = job.text("output_path", "runs"), job.text("run_name", "run")
     common.run_folder(job, "output_path run_name", folder, name)
@@ -152,10 +149,12 @@ def convert(job: Job) -> None:
     if clips := job.count("batch_size"):
         times = {"GPUs": gpus or 1, "accumulation steps": job.count("grad_accum_steps", 1)}
         common.use_batch(job, "batch_size grad_accum_steps", "batch.examples", clips, "clips", times)
-    if family == "vits":
+    if family == "glowtts":
+        _optimiser(job, common.updates_in(job, table))
+    elif family == "vits":
         _vits(job)
     else:
-        _optimiser(job, common.updates_in(job, table))
+        _other_model(job)
 
 
 def _data(job: Job) -> Path | None:
@@ -204,17 +203,30 @@ def _vits(job: Job) -> None:
     if job.values.get("audio.hop", _VITS_HOP) != _VITS_HOP:
         del job.values["audio.hop"]
         job.drop("audio.hop_length", f"The decoder of vits-large makes {_VITS_HOP} samples a frame.")
-    if job.has(key := "continue_path" if job.has("continue_path") else "restore_path"):
+    if job.has(key := _checkpoint_key(job)):
         job.drop(key, "Of Coqui's checkpoints, only Glow-TTS's are read.")
         cause = "Coqui's VITS checkpoints are not read, so the new job starts from scratch"
         fix = "That needs hours of speech. With less, give train --model with a Piper or MMS-TTS voice."
         job.warn("model-unsupported", key, cause, fix)
 
 
+def _other_model(job: Job) -> None:
+    job.values["model.name"] = "glow-tts"
+    job.drop(["model", _checkpoint_key(job)], "Of Coqui's models, only Glow-TTS and VITS are imported.")
+    job.drop("lr grad_clip optimizer lr_scheduler scheduler_after_epoch", "It was tuned for another model.")
+    cause = f"Coqui's {job.text('model')} is not imported, so the new job trains Glow-TTS from scratch"
+    fix = "For VITS, give train --model with a Piper or MMS-TTS voice, or with vits to start anew."
+    job.warn("model-unsupported", "model", cause, fix)
+
+
+def _checkpoint_key(job: Job) -> str:
+    return "continue_path" if job.has("continue_path") else "restore_path"
+
+
 def _glow_model(job: Job) -> dict[str, Any] | None:
     """The settings of the checkpoint that training starts from, if it is here."""
     job.values["model.name"] = "glow-tts"
-    key = "continue_path" if job.has("continue_path") else "restore_path"
+    key = _checkpoint_key(job)
     if not job.has(key):
         job.carry("model", {"model.name": "glow-tts"})
         return None
