@@ -50,6 +50,8 @@ def tabbed(rows):
         (".", {"en.txt": ENGLISH, "de.txt": GERMAN}),
         ("{lang}/a.txt", {"en/a.txt": ENGLISH, "de/a.txt": GERMAN}),
         ("one,{}/two", {"one": ENGLISH, "two": GERMAN}),
+        ("a.en-de.src,{}/a.en-de.tgt", {"a.en-de.src": ENGLISH, "a.en-de.tgt": GERMAN}),
+        ("a.de_en.1,{}/a.de_en.2", {"a.de_en.1": ENGLISH, "a.de_en.2": GERMAN}),
         ("x.de,{}/y.en", {"y.en": ENGLISH, "x.de": GERMAN}),
         ("a", {"a.en": ENGLISH.replace("\n", "\r\n").encode("utf-16"), "a.de": "\ufeff" + GERMAN + "\n\n"}),
         (

@@ -182,7 +182,9 @@ def _from_list(
     named = [[path for path in files if matches(each, path.name.split("."))] for each in languages]
     by_name = [paths[0] for paths in named if len(paths) == 1]
     path = (by_name if len(set(by_name)) == len(files) else files)[languages.index(language)]
-    named_for = [each for each in all_languages if matches(each, path.name.split("."))]
+    # In corpus.de-en.tgt, de-en is a direction and not the German of some region.
+    parts = [part for part in path.name.split(".") if not _is_direction(part, all_languages)]
+    named_for = [each for each in all_languages if matches(each, parts)]
     if named_for and language not in named_for:
         cause = (
             f"it is named for {named_for[0]}, but by its place in the list it would be the {language} text"
@@ -191,6 +193,11 @@ def _from_list(
             "language-tag-wrong", path, cause, "List the files in the order of --langs, or rename it."
         )
     return path
+
+
+def _is_direction(text: str, languages: Sequence[Language]) -> bool:
+    sides = re.split("[-_]", text)
+    return sum(bool(matches(each, sides)) for each in languages) > 1
 
 
 def _missing(source: Path, found: dict[str, Path], wanted: str, fix: str) -> SurefitError:
