@@ -18,12 +18,16 @@ class Pair:
 
     def train(self, task, settings, stop_after=None):
         """Rank 0's events."""
+        return self.call("tests.pair:train", task, settings, stop_after)[0]
+
+    def call(self, function, *arguments):
+        """Each rank's result. The function gets the rank's number first."""
         try:
             if not self._ranks:
                 self._ranks = [Remote(), Remote()]
                 with tempfile.TemporaryDirectory() as folder:
                     self._both("tests.pair:join", folder)
-            return self._both("tests.pair:train", task, settings, stop_after)
+            return self._both(function, *arguments)
         except BaseException:
             self.end()  # The ranks may be out of step.
             raise
@@ -31,7 +35,7 @@ class Pair:
     def _both(self, function, *arguments):
         for number, rank in enumerate(self._ranks):
             rank.begin(function, number, *arguments)
-        return [rank.result() for rank in self._ranks][0]  # noqa: RUF015
+        return [rank.result() for rank in self._ranks]
 
     def end(self):
         while self._ranks:
@@ -55,10 +59,14 @@ def join(rank, folder):
     )
 
 
+def joined_ranks():
+    return _joined["ranks"]
+
+
 def train(rank, task, settings, stop_after):
     from surefit.engine.setup import Placement
 
-    together = {"connect": lambda _: _joined["ranks"], "placement": Placement(rank, ["rank 0", "rank 1"])}
+    together = {"connect": lambda _: joined_ranks(), "placement": Placement(rank, ["rank 0", "rank 1"])}
     return Here(task, settings, **together).train(stop_after).events()
 
 

@@ -4,9 +4,10 @@ import psutil
 import pytest
 from safetensors.torch import load_file
 
+from surefit.engine.setup.examples import choose_examples
 from tests.launch.support import posix_only, problems, train, training
 from tests.models.ctc.stand_ins import publish
-from tests.pair import of_kind
+from tests.pair import joined_ranks, of_kind
 from tests.support import Here, events, final_bits, losses, summary, write_speech
 from tests.toy.data import provoke
 
@@ -124,3 +125,16 @@ def test_a_rank_that_hangs_inside_its_pass_is_the_one_named(toy, parallel):
     assert (
         [each["where"] for each in problems(toy["run.out"], "worker-stuck")] == [f"rank {late}"] == ["rank 1"]
     )
+
+
+def sizes_chosen(rank, settings):
+    """As if a teacher had written longer translations on the second machine."""
+    context = Here("toy", {**settings, "run.out": f"{settings['run.out']}-{rank}"}).context
+    corpus = context.train.corpus
+    corpus.sizes = corpus.sizes + rank
+    return choose_examples(context.task, [corpus], None, joined_ranks())[0].sizes.tolist()
+
+
+def test_ranks_plan_with_the_same_sizes(pair, toy):
+    first, second = pair.call(f"{__name__}:sizes_chosen", toy)
+    assert first == second != []

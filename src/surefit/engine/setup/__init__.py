@@ -81,7 +81,7 @@ def build_context(
     if record:
         train, valid = recall_examples(task, corpora, run, ranks)
     else:
-        train, valid = choose_examples(task, corpora, None if check else run.skipped)
+        train, valid = choose_examples(task, corpora, None if check else run.skipped, ranks)
     context = TrainContext(settings, task, train, valid, hardware, ranks, reporter, run)
     make_plan(context, placement.micro_scale, processes, notes)
     return context

@@ -11,7 +11,7 @@ from surefit.core.problems import refuse
 from surefit.core.run_folder import RunFolder
 from surefit.data.corpus import Corpus
 from surefit.data.splits import Subset, hold_out
-from surefit.engine.checkpoint.record import stored_selection
+from surefit.engine.checkpoint.record import Arrays, stored_selection
 from surefit.engine.device import Hardware
 from surefit.engine.distributed.ranks import Ranks
 from surefit.engine.setup.checks import check_bad_share
@@ -22,17 +22,31 @@ _BAD_SHARE_ON_RESUME = 0.5
 Splits = tuple[Subset, Subset]
 
 
-def choose_examples(task: TrainTask, corpora: Sequence[Corpus], listed_in: Path | None) -> Splits:
+def choose_examples(
+    task: TrainTask, corpora: Sequence[Corpus], listed_in: Path | None, ranks: Ranks
+) -> Splits:
     settings = task.settings
     check_bad_share(corpora, settings.data.max_skipped, task.reporter, listed_in)
     train, valid = map(Subset.of, corpora) if corpora[1:] else hold_out(corpora[0], task.reporter.note)
-    return train.sample(settings.data.limit, settings.run.seed), valid.sample(settings.eval.limit, seed=0)
+    subsets = {
+        "train": train.sample(settings.data.limit, settings.run.seed),
+        "valid": valid.sample(settings.eval.limit, seed=0),
+    }
+    chosen = {
+        f"{split}.{name}": getattr(subsets[split], name) for split in subsets for name in ("ids", "sizes")
+    }
+    return _as_on_rank_0(chosen, corpora, ranks)
 
 
 def recall_examples(task: TrainTask, corpora: Sequence[Corpus], run: RunFolder, ranks: Ranks) -> Splits:
     stored = stored_selection(run, corpora[0], corpora[-1]) if ranks.is_main else {}
     check_bad_share(corpora, max(task.settings.data.max_skipped, _BAD_SHARE_ON_RESUME), task.reporter, None)
-    shared = dict(ranks.broadcast_tensors({name: torch.from_numpy(array) for name, array in stored.items()}))
+    return _as_on_rank_0(stored, corpora, ranks)
+
+
+def _as_on_rank_0(selection: Arrays, corpora: Sequence[Corpus], ranks: Ranks) -> Splits:
+    """All must plan the same batches, and text that a model wrote can differ between machines."""
+    shared = dict(ranks.broadcast_tensors({name: torch.from_numpy(each) for name, each in selection.items()}))
     train, valid = (
         Subset(corpus, shared[f"{split}.ids"].numpy(), shared[f"{split}.sizes"].numpy())
         for split, corpus in (("train", corpora[0]), ("valid", corpora[-1]))
