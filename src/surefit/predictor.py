@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 SettingsT = TypeVar("SettingsT", bound=Settings)
 T = TypeVar("T")
 Result = dict[str, Any]
+_MEMORY_FOR_A_CPU_SIZED_BATCH, _LARGEST_BATCH_SCALE = 1_500_000_000, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +88,11 @@ class Predictor(ABC, Generic[SettingsT]):
     reads_lines: ClassVar[bool] = False
     """Whether each result stands for a line of text, as in a pipe."""
     model: torch.nn.Module
-    """Set, in fp32 on the CPU, by `load`. The caller moves it and sets its mode."""
+    """Set, in fp32 on the CPU, by `load`."""
     fixed_by_export: ClassVar[tuple[str, ...]] = ()
     """The keys whose values are built into its `graph`."""
     batch_scale = 1
-    """How many times a CPU's batch the device takes at once. The caller sets it."""
+    """How many times a CPU's batch the device takes at once."""
 
     def __init__(self, folder: Path, settings: SettingsT, reporter: Reporter) -> None:
         self.settings, self.reporter = settings, reporter
@@ -117,6 +118,10 @@ class Predictor(ABC, Generic[SettingsT]):
     def load_export(self, export: Export) -> None:
         """In place of `load`. The runtime holds the weights, so `model` stays empty."""
         raise refuse("model-unsupported", export.path, "this task opens no export", "Give the model itself.")
+
+    def move_to(self, device: torch.device) -> None:
+        self.model.to(device).eval()
+        self.batch_scale = batch_scale_on(device)
 
     @abstractmethod
     def predict(self, request: Request) -> Iterator[Result]:
@@ -157,3 +162,13 @@ def groups_of(items: Iterable[T], count: int) -> Iterator[list[T]]:
         if not group:
             return
         yield group
+
+
+def batch_scale_on(device: torch.device) -> int:
+    """How many times a CPU's batch to take at once with a finished model, which is already there."""
+    import torch
+
+    if device.type != "cuda":
+        return 1
+    free = torch.cuda.mem_get_info(device)[0]
+    return min(max(free // _MEMORY_FOR_A_CPU_SIZED_BATCH, 1), _LARGEST_BATCH_SCALE)

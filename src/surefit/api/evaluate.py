@@ -14,6 +14,7 @@ from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.core.run_folder import RunFolder
 from surefit.decoding import truncation
+from surefit.predictor import batch_scale_on
 from surefit.registry import create_task
 from surefit.reporting.console import Console
 from surefit.task import Split, Task
@@ -98,7 +99,7 @@ def run_model(name: Source, data: Data, given: Layer, reporter: Reporter, split:
     check_bad_share([corpus], settings.data.max_skipped, reporter, None)
     subset = Subset.of(corpus).sample(settings.eval.limit or settings.data.limit, settings.run.seed)
     batch = settings.batch
-    usual = hardware.batch_scale * task.micro_batch(len(subset), subset.total_size)
+    usual = batch_scale_on(hardware.device) * task.micro_batch(len(subset), subset.total_size)
     budget = batch.micro or batch.seconds or batch.tokens or usual
     evaluation = Evaluator(task, subset, hardware, Ranks(reporter), batch.examples).run(budget)
     assert evaluation

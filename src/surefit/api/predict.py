@@ -82,8 +82,7 @@ class OpenModel:
     def _load(self, given: Layer) -> None:
         folder, settings, hardware = begin_loading(self._name, given, self._verb, self._reporter)
         self.predictor = load_predictor(folder, settings, self._reporter)
-        self.predictor.model.to(hardware.device).eval()
-        self.predictor.batch_scale = hardware.batch_scale
+        self.predictor.move_to(hardware.device)
         self._folder, self._settings = folder, settings
         self._hardware = hardware.suited_to(self.predictor.model, settings.hardware.precision)
 

@@ -27,7 +27,6 @@ SAVE_MEMORY = (
 )
 CUDA_CONTEXT = 500_000_000
 """What the driver, cuBLAS and cuDNN take of a GPU, beside torch's tensors."""
-_MEMORY_FOR_A_CPU_SIZED_BATCH, _LARGEST_BATCH_SCALE = 1_500_000_000, 16
 _CPU_LOADERS, _MOST_LOADERS = 4, 32
 
 
@@ -70,14 +69,6 @@ class Hardware:
         if self.device.type == "mps":
             return torch.mps.recommended_max_memory()
         return memory_size() // self.neighbours
-
-    @property
-    def batch_scale(self) -> int:
-        """How many times a CPU's batch to take at once with a finished model, which is already in place."""
-        if self.device.type != "cuda":
-            return 1
-        free = torch.cuda.mem_get_info(self.device)[0]
-        return min(max(free // _MEMORY_FOR_A_CPU_SIZED_BATCH, 1), _LARGEST_BATCH_SCALE)
 
     @property
     def loaders(self) -> int:

@@ -175,6 +175,20 @@ def test_a_student_learns_the_teachers_words_and_back_translations(teacher, tmp_
     assert losses(resumed.events("step")) == {2: losses(whole.events("step"))[2]}
 
 
+def test_lines_that_a_teacher_leaves_blank_are_counted(teacher, tmp_path):
+    import transformers
+
+    shutil.copytree(teacher / "model", silent := tmp_path / "silent", ignore=shutil.ignore_patterns(".*"))
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained(silent)
+    network.final_logits_bias[0, network.config.eos_token_id] = 100
+    network.save_pretrained(silent)
+    data = write(tmp_path, "train", counting(9))
+    job = Here(
+        "translate", {**QUICK, "data.train": data, "model.teacher": silent, "run.out": tmp_path / "run"}
+    )
+    assert "did not translate 9 lines" in job.problems("output-blank")[0]["cause"]
+
+
 def test_check_does_not_judge_plain_text_as_the_other_language(stand_in, prefix, tmp_path):
     helpers = dict.fromkeys(("model.teacher", "model.reverse"), stand_in("nllb"))
     data = {"data.train": prefix, "data.text": f"{prefix}.hi", "data.source_text": f"{prefix}.en"}

@@ -10,10 +10,11 @@ import torch
 from surefit.core.cache import cache_key, cached_folder
 from surefit.core.files import read_json, write_json
 from surefit.core.model_folder import fingerprint, locate_model
-from surefit.core.problems import SurefitError, refuse
+from surefit.core.problems import SurefitError, refuse, warning
 from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer
 from surefit.core.textfile import Warn
+from surefit.core.units import counted
 from surefit.data.text import Part, TextCorpus, read_monolingual
 from surefit.data.text.languages import UNNAMED, Direction
 from surefit.data.text.lines import Lines, Row, cached_columns
@@ -30,7 +31,6 @@ _LINES_A_SAVE = 1000
 BACK_TRANSLATED = "BT: "
 """Marks a source that a model wrote, so that its habits are not learnt (Caswell et al., 2019)."""
 _REAL_TO_SYNTHETIC, _MOST_REPEATS = 0.5, 4
-_GPU_BATCH_SCALE = 16
 
 
 def add_synthetic_text(task: TrainTask, corpus: TextCorpus, directions: Sequence[Direction]) -> None:
@@ -145,8 +145,7 @@ class _Helper:
                 f"{self._name} learnt {', '.join(predictor.text.metadata.directions)}, not {self._direction}"
             )
             raise refuse("language-tag-wrong", self._key, cause, f"Give a model for {self._direction}.")
-        predictor.model.to(task.planned_device).eval()
-        predictor.batch_scale = 1 if task.planned_device == "cpu" else _GPU_BATCH_SCALE
+        predictor.move_to(torch.device(task.planned_device))
         return predictor.translator(predictor.languages.directions[0])
 
     def translated(self, lines: Lines, tag: str = "") -> Lines:
@@ -161,13 +160,20 @@ class _Helper:
 
         def rows(_: Warn) -> Iterator[Row]:
             reporter.phase(f"translating {lines.path.name} with {Path(self._name).name}", len(lines))
-            done = 0
+            done = copies = 0
             for texts in groups_of((text for block in lines.blocks() for text in block), _LINES_A_SAVE):
                 folder = cached_folder("translations", cache_key(how, texts), partial(self._save, texts))
                 for text, output in zip(texts, read_json(folder / "lines.json"), strict=True):
                     done += 1
+                    copies += output in ("", text) and any(map(str.isalpha, text))
                     yield done, [text and tag + (output or text)]
                 reporter.advance(len(texts))
+            if copies:
+                cause = (
+                    f"{self._name} did not translate {counted(copies, 'line')}, which are learnt as copies"
+                )
+                fix = f"If that is more than a few, give a better {self._key}."
+                reporter.problem(warning("output-blank", lines.path, cause, fix))
 
         [found] = cached_columns(lines.path, 1, rows, cache_key(how, lines.digest, tag), Reporter())
         self.__dict__.pop("_translator", None)
