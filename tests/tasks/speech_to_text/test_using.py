@@ -4,7 +4,10 @@ import numpy as np
 import pytest
 
 import surefit
+from surefit.api.predict import OpenModel
 from surefit.core.problems import SurefitError
+from surefit.core.reporter import Reporter
+from surefit.core.resolve import Layer, with_values
 from surefit.media.audio import read_audio, write_wav
 from tests.data.speech.annotated import write_eaf
 from tests.models.ctc.stand_ins import publish
@@ -97,6 +100,15 @@ def test_a_cascade_is_scored_in_each_rows_language(whisper, translator, talk, ca
     surefit.evaluate(whisper, talk.with_suffix(".csv"), settings=settings)
     said = capsys.readouterr().err
     assert "taken to be in" not in said and "language-column-unused" not in said
+
+
+def test_a_prompt_that_changes_reaches_a_cascades_recogniser(whisper, translator, talk):
+    settings = {"decode.translator": translator, "decode.max_tokens": 2, **TONES}
+    opened = OpenModel(whisper, Layer(settings), Reporter())
+    cascade = opened.predictor
+    cascade.settings = with_values(cascade.settings, {"decode.prompt": "low"})
+    list(opened.predict([str(talk)], [], None, None))
+    assert cascade.recogniser.seq2seq.expects[1] == "low"
 
 
 def test_a_recogniser_hears_the_same_in_a_cascade(translator, talk, tmp_path):

@@ -68,6 +68,9 @@ class CascadePredictor(SpeechPredictor):
 
     def hear(self, segments: Sequence[Segment], languages: Sequence[str]) -> list[list[Utterance]]:
         self._translator.batch_scale = self.recogniser.batch_scale = self.batch_scale
+        if (prompt := self.settings.decode.prompt) != self.recogniser.settings.decode.prompt:
+            # A server sets it for each request.
+            self.recogniser.settings = with_values(self.recogniser.settings, {"decode.prompt": prompt})
         heard = self.recogniser.hear(segments, languages)
         spoken = [[(each, part) for each in own for part in _sentences(each)] for own in heard]
         texts = [part.text for own in spoken for _, part in own]
