@@ -374,3 +374,5 @@ class TaskSpec:
     """`module:name` of the `Suggester`'s class."""
     demo: str | None = None
     """`module:name` of a function that writes data into the given folder and returns a `Demo`."""
+    example_takes_langs: bool = False
+    """Whether the command in a model's card names a direction."""

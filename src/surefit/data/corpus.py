@@ -44,6 +44,8 @@ class Corpus(ABC):
     """Sound rows that the user asked to have left out, as by cleaning."""
     first_synthetic: int | None = None
     """From this row on, a model wrote the rows. They are never held out."""
+    faults_with_a_remedy: tuple[str, ...] = ()
+    """The ids of those whose own fix mends all such rows at once, and so leads the advice on bad rows."""
     recording_noun = "recording"
     spares_long_recordings = True
     """Whether a recording is held out whole even if it is far more than validation needs."""

@@ -49,6 +49,7 @@ class SpeechCorpus(Corpus):
     """Each file's own sample rate, or 0 if it is unreadable."""
     languages: dict[str, int]
     """Each language that rows name, as it is written, with the first row that names it."""
+    faults_with_a_remedy = ("audio-too-long",)
 
     def __init__(self, listing: Listing, query: Query, reporter: Reporter) -> None:
         self.name = str(listing.name)

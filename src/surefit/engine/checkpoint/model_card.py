@@ -54,7 +54,7 @@ def _card(context: TrainContext, record: Mapping[str, Any]) -> str:
     origin = _origin(start, base, licence) if context.starts_trained else "from scratch"
     source = "held out from the same data" if context.valid.corpus is context.train.corpus else "given apart"
     inputs = spec.example_input + (
-        f" --langs {settings.data.langs[0]}" if settings.task == "translate" and settings.data.langs else ""
+        f" --langs {settings.data.langs[0]}" if spec.example_takes_langs and settings.data.langs else ""
     )
     lines = [
         f"---\n{yaml.safe_dump({key: value for key, value in about.items() if value}, sort_keys=False)}---\n",

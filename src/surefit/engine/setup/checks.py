@@ -114,10 +114,8 @@ def check_bad_share(
     by_kind = ", ".join(f"{count:,} {id}" for id, count in kinds.most_common())
     tally = f"{bad:,} of {counted(rows, 'row')} cannot be used ({by_kind})"
     mend = "Mend or remove the bad rows" + (f" (all are in {listed_in})" if listed_in else "")
-    if bad and kinds.most_common(1)[0][0] == "audio-too-long":  # Its remedy may be a command.
-        fixes = (
-            each.fix for corpus in corpora for each in corpus.faults.values() if each.id == "audio-too-long"
-        )
+    if bad and (commonest := kinds.most_common(1)[0][0]) in corpora[0].faults_with_a_remedy:
+        fixes = (each.fix for corpus in corpora for each in corpus.faults.values() if each.id == commonest)
         mend = f"{next(fixes)} Or {mend[0].lower()}{mend[1:]}"
     for corpus in corpora:
         if not len(corpus):

@@ -95,6 +95,7 @@ TRANSLATE = TaskSpec(
     model_types=MODEL_TYPES,
     hub_task="translation",
     example_input='--text "A sentence."',
+    example_takes_langs=True,
     suggester="surefit.tasks.text.suggester:TextSuggester",
     demo="surefit.tasks.text.demo:translate",
 )
