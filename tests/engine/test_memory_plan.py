@@ -113,3 +113,16 @@ def test_a_run_keeps_its_choice_of_lora_when_it_goes_on_with_more_memory(tmp_pat
     second = Here("asr", settings).train()
     assert first.context.settings.model.lora == second.context.settings.model.lora == 16
     assert [step["step"] for step in second.events("step")] == [2]
+
+
+@pytest.mark.parametrize(("width", "recomputes"), [(128, False), (1024, True)])
+def test_lora_on_a_cpu_recomputes_activations_only_in_a_large_model(tmp_path, width, recomputes):
+    import transformers
+
+    (folder := tmp_path / "model").mkdir()
+    nllb(folder)
+    config = transformers.AutoConfig.from_pretrained(folder, **sides(width, 3, 4 * width))
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    data = {"data.train": write_text(tmp_path, "train", 9), "data.langs": "en-hi", "batch.examples": 1}
+    job = Here("translate", {"model.name": folder, "model.lora": 4, "run.out": tmp_path / "run", **data})
+    assert chosen({"plan": job.events("plan")[0]}, "model.gradient_checkpointing") == recomputes
