@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,13 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("SUREFIT_TEST_DATA does not name a folder of real data")
     return Path(folder).resolve()
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """So that a test's random tensors do not depend on the tests before it."""
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,7 @@
 """Each shortcut gives the plain way's numbers, or its distribution where it is random."""
 
+import copy
+
 import pytest
 import torch
 from hypothesis import given
@@ -120,13 +122,18 @@ def test_a_recomputed_pass_draws_the_same_masks():
 def test_a_signal_is_convolved_as_torch_does_it(channels, length, taps, stride, dilation, kind):
     layer = torch.nn.Conv1d(channels, 40, taps, stride, dilation * (taps // 2), dilation)
     frames = torch.randn(3, length, channels, requires_grad=True)
-    expected = convolve(layer, as_signal(frames))
     with QuickKernels():
         found = convolve(layer, as_signal(frames))
     assert type(found.grad_fn).__name__.startswith(kind)
-    errors, inputs = torch.randn_like(found), [frames, *layer.parameters()]
-    ours, theirs = ([each, *torch.autograd.grad(each, inputs, errors)] for each in (found, expected))
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+    errors, in_fp64 = torch.randn_like(found), copy.deepcopy(layer).double()
+    expected = convolve(in_fp64, as_signal(frames.double()))
+    ours, exact = (
+        [output, *torch.autograd.grad(output, [frames, *own.parameters()], errors.to(output.dtype))]
+        for output, own in ((found, layer), (expected, in_fp64))
+    )
+    # A sum's rounding follows the size of its terms, even where they cancel.
+    for own, right in zip(ours, exact, strict=True):
+        assert (own - right).abs().max() < 1e-5 * right.abs().max()
 
 
 def test_the_generators_pass_through_the_discriminators_is_the_plain_one():

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 import surefit
 from surefit.data.pose import Skeleton
-from surefit.media.image import read_image
+from surefit.media.image import read_image, shrink
 from surefit.media.video import VideoReader, VideoWriter
 from surefit.models.pose.folding import fold_batch_norms
 from surefit.models.pose.loading import PoseConfig
@@ -46,11 +46,12 @@ def test_it_learns_and_shows_its_work(trained):
 
 
 def test_predictions_are_in_the_pixels_of_the_upright_image(trained, model, tmp_path):
-    image = Image.open(trained[0] / "images" / "val" / "0.jpg").crop((0, 8, 64, 56))
-    image.save(tmp_path / "small.png")
+    image = Image.open(trained[0] / "images" / "val" / "0.jpg").crop((0, 8, 64, 56)).resize((640, 480))
+    # Shrunk as surefit does it: with other pixels, a keypoint might move to another peak.
+    Image.fromarray(shrink(np.asarray(image), 64)).save(tmp_path / "small.png")
     tags = Image.Exif()
     tags[0x0112] = 6
-    image.resize((640, 480)).transpose(Image.Transpose.ROTATE_90).save(tmp_path / "large.png", exif=tags)
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "large.png", exif=tags)
     large, small = (result["instances"][0] for result in model.predict(tmp_path))
     assert np.array(large["box"]) / 10 == pytest.approx(small["box"], abs=1)
     assert np.array(large["keypoints"])[:, :2] / 10 == pytest.approx(
