@@ -83,6 +83,18 @@ def test_a_cascade_predicts_and_scores(recogniser, translator, mustc, tmp_path):
     assert "loss" not in scores
 
 
+@pytest.mark.slow
+def test_a_cascade_hears_the_same_through_an_exported_recogniser(translator, talk, tmp_path):
+    publish(model := tmp_path / "published", "wav2vec2")
+    surefit.export(model, out=tmp_path / "asr.onnx")
+    settings = {"decode.translator": translator, "data.langs": "en-de", **TONES}
+    [plain], [exported] = (
+        surefit.predict(each, talk, settings=settings) for each in (model, tmp_path / "asr.onnx")
+    )
+    assert (exported["transcript"], exported["text"]) == (plain["transcript"], plain["text"])
+    assert plain["transcript"] and plain["text"]
+
+
 def test_a_cascade_is_scored_on_what_predict_writes(recogniser, translator, talk):
     settings = {"decode.translator": translator, **TONES}
     [result] = surefit.predict(recogniser, talk, settings=settings)

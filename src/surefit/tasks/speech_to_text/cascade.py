@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, NoReturn, cast
 import numpy as np
 import torch
 
+from surefit.core.exports import find_export
 from surefit.core.model_folder import read_card
 from surefit.core.problems import refuse
+from surefit.core.reporter import Reporter
 from surefit.core.resolve import Layer, with_values
 from surefit.data.speech import SpeechCorpus
 from surefit.decoding.segments import Segment
@@ -22,6 +24,7 @@ from surefit.registry import find_model, load_predictor
 from surefit.task import Doubt, Scores, Truncated
 from surefit.tasks.speech_to_text.languages import named_direction
 from surefit.tasks.speech_to_text.predictor import SpeechPredictor
+from surefit.tasks.speech_to_text.settings import AsrSettings
 from surefit.tasks.speech_to_text.task import SpeechTask
 from surefit.tasks.speech_to_text.utterance import Utterance
 
@@ -30,6 +33,11 @@ _KEY = "decode.translator"
 
 
 class CascadePredictor(SpeechPredictor):
+    def __init__(self, folder: Path, settings: AsrSettings, reporter: Reporter) -> None:
+        # If `folder` is an export, the recogniser's own predictor opens it.
+        self.settings, self.reporter, self.export = settings, reporter, None
+        self.load(folder)
+
     def load(self, folder: Path) -> None:
         settings, name = self.settings, self.settings.decode.translator or ""
         if settings.task != "asr":
@@ -44,7 +52,8 @@ class CascadePredictor(SpeechPredictor):
         self._translator = load_predictor(second, its_settings, self.reporter)
         first: dict[str, Any] = {_KEY: None}
         if direction:  # A recogniser keeps the language that it was trained with.
-            trained_with = read_card(folder).get("settings", {})
+            export = find_export(folder)
+            trained_with = (export.card if export else read_card(folder)).get("settings", {})
             first["data.langs"] = trained_with.get("data.langs", [str(direction.spoken)])
         recogniser = load_predictor(folder, with_values(settings, first), self.reporter)
         self.recogniser = cast(SpeechPredictor, recogniser)
