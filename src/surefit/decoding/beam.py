@@ -13,7 +13,7 @@ from surefit.decoding import Search
 from surefit.decoding.repeats import LOOP_TOKENS, is_a_loop
 from surefit.decoding.steps import Steps
 
-# Each step holds two copies of all the beams' scores. On a CPU, more inputs at a time are no faster.
+# Two steps' scores of all the beams are held at once. On a CPU, more inputs at a time are no faster.
 _CPU_SCORES = 2**25
 # Each step reads all of the decoder's weights, which too few beams would not repay.
 _FEWEST_BEAMS = 128
@@ -130,7 +130,12 @@ class _Beams:
                 self._limits[number] = self._length + 1
 
     def _log_probabilities(self, logits: Tensor, banned: Tensor) -> Tensor:
-        scores = logits.log_softmax(dim=2, dtype=torch.float32).index_fill_(2, banned, -torch.inf)
+        if logits.is_cpu:  # In place, which saves a third of this time with a large vocabulary.
+            scores = logits.float().contiguous()
+            torch.log_softmax(scores, dim=2, out=scores)
+        else:
+            scores = logits.log_softmax(dim=2, dtype=torch.float32)
+        scores.index_fill_(2, banned, -torch.inf)
         if size := self._decode.no_repeat_ngram:
             unrepeated: Any = NoRepeatNGramLogitsProcessor(size)
             return unrepeated(self._tokens.flatten(0, 1), scores.flatten(0, 1)).view_as(scores)

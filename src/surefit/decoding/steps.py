@@ -19,7 +19,7 @@ _SLOTS_AT_ONCE = 64
 
 
 class Steps(Protocol):
-    """Logits are by input, beam and token."""
+    """Logits are by input, beam and token. The caller may overwrite them."""
 
     model: Any
 
