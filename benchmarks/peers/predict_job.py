@@ -12,16 +12,24 @@ BEAM, BATCH, FLIES = 4, 32, 2
 THREADS = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
 
 
+def sorted_batches(lengths):
+    order = sorted(range(len(lengths)), key=lengths.__getitem__)
+    return [order[at : at + BATCH] for at in range(0, len(order), BATCH)]
+
+
+def longest_output(source_length):
+    return 2 * source_length + 10
+
+
 def generate(model, path, as_saved=False):
     import torch
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer, network = AutoTokenizer.from_pretrained(model), AutoModelForSeq2SeqLM.from_pretrained(model)
     lines, found = path.read_text("utf-8").splitlines(), {}
-    order = sorted(range(len(lines)), key=lambda row: len(tokenizer.tokenize(lines[row])))
-    for rows in (order[at : at + BATCH] for at in range(0, len(order), BATCH)):
+    for rows in sorted_batches([len(tokenizer.tokenize(line)) for line in lines]):
         batch = tokenizer([lines[row] for row in rows], padding=True, return_tensors="pt")
-        most = 2 * batch["input_ids"].shape[1] + 10
+        most = longest_output(batch["input_ids"].shape[1])
         search = {} if as_saved else {"num_beams": BEAM, "max_length": most, "early_stopping": False}
         with torch.inference_mode():
             tokens = network.generate(**batch, **search)
@@ -41,11 +49,13 @@ def ctranslate2(model, path):
     [way] = json.loads(Path(model, "directions.json").read_bytes()).values()
     pieces = tokenizer.encode_batch(path.read_text("utf-8").splitlines(), add_special_tokens=False)
     sources = [way["before"] + each.tokens + way["after"] for each in pieces]
-    prefixes = [way["target_prefix"]] * len(sources)
-    found = Translator(model, intra_threads=THREADS).translate_batch(
-        sources, prefixes, beam_size=BEAM, max_batch_size=BATCH
-    )
-    return [tokenizer.decode(list(map(tokenizer.token_to_id, each.hypotheses[0]))) for each in found]
+    translator, found = Translator(model, intra_threads=THREADS), {}
+    for rows in sorted_batches(list(map(len, sources))):
+        batch, prefixes = [sources[row] for row in rows], [way["target_prefix"]] * len(rows)
+        most = longest_output(len(batch[-1]))
+        results = translator.translate_batch(batch, prefixes, beam_size=BEAM, max_decoding_length=most)
+        found.update(zip(rows, (each.hypotheses[0] for each in results), strict=True))
+    return [tokenizer.decode(list(map(tokenizer.token_to_id, found[row]))) for row in range(len(sources))]
 
 
 def faster_whisper(model, path):
