@@ -134,6 +134,8 @@ def test_a_signal_is_convolved_as_torch_does_it(channels, length, taps, stride, 
     # A sum's rounding follows the size of its terms, even where they cancel.
     for own, right in zip(ours, exact, strict=True):
         assert (own - right).abs().max() < 1e-5 * right.abs().max()
+    if length < 300:  # Over that many frames, Winograd's weight gradient rounds by up to twice this.
+        torch.testing.assert_close(ours, exact, atol=1e-4, rtol=1e-4, check_dtype=False)
 
 
 def test_the_generators_pass_through_the_discriminators_is_the_plain_one():
